@@ -1,0 +1,71 @@
+"""The `wfst-asr` command. Each subcommand is the `command` function of one module here."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+
+from wfst_asr.core.errors import AsrError
+
+COMMANDS = {
+    "transcribe": "Decode recordings against a grammar, an n-gram or a graph",
+    "align": "Find the times of a transcript's words and phones",
+    "listen": "Decode from a microphone",
+    "spot": "Find keywords and wake phrases",
+    "serve": "Serve Wyoming, Vosk's WebSocket protocol and a page for trying grammars",
+    "check": "Report a grammar's faults, or parse a sentence with it",
+    "pronounce": "Show pronunciations and where each comes from",
+    "compile": "Build a decoding graph",
+    "train": "Train an acoustic model",
+    "train-lm": "Train an n-gram language model",
+    "train-g2p": "Train a model that guesses pronunciations",
+    "adapt": "Fit a model to a speaker or a room",
+    "import": "Convert a Kaldi model",
+    "evaluate": "Decode a corpus and score the result",
+    "score": "Word error rate of a hypothesis file",
+    "combine": "Vote among hypothesis files (ROVER)",
+    "calibrate": "Set the rejection threshold from your own clips",
+    "explain": "Diagnose one clip",
+    "info": "Describe a model, graph or other project file",
+}
+
+
+def main() -> None:
+    """Run the command in `sys.argv`, importing only the module that it needs."""
+    # The matrices are small and --jobs shares out the cores, so BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    name = sys.argv[1] if len(sys.argv) > 1 else ""
+    log = logging.getLogger("wfst_asr")
+    log.addHandler(logging.StreamHandler(sys.stderr))
+    log.setLevel(logging.INFO)
+    try:
+        if name not in COMMANDS:
+            sys.exit(_overview(name))
+        import typer
+
+        module = import_module(f"{__name__}.{name.replace('-', '_').replace('import', 'import_')}")
+        app = typer.Typer(add_completion=False, pretty_exceptions_enable=False,
+                          rich_markup_mode=None)  # fmt: skip
+        app.command(context_settings={"help_option_names": ["-h", "--help"]})(module.command)
+        app(sys.argv[2:], prog_name=f"wfst-asr {name}")
+    except AsrError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _overview(asked: str) -> int:
+    if asked == "--version":
+        from importlib.metadata import version
+
+        print(f"wfst-asr {version('wfst-asr')}")
+        return 0
+    if asked not in ("", "-h", "--help"):
+        from wfst_asr.core.errors import suggest
+
+        raise AsrError(f"there is no command {asked!r}", suggest(asked, COMMANDS, "see --help"))
+    listing = "\n".join(f"  {name:<12}{summary}" for name, summary in COMMANDS.items())
+    usage = f"Usage: wfst-asr COMMAND [--help] ...\n\nCommands:\n{listing}"
+    print(usage, file=sys.stdout if asked else sys.stderr)
+    return 0 if asked else 2

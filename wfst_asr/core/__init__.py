@@ -1,0 +1,1 @@
+"""Errors, files, array transducers and results: what every other package stands on."""

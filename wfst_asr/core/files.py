@@ -1,0 +1,81 @@
+"""Reading users' files within limits, and writing files whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wfst_asr.core.errors import SourceError
+
+PathArg = str | os.PathLike[str]
+MAX_TEXT_BYTES = 256 << 20
+
+
+@contextmanager
+def reading(path: PathArg) -> Iterator[None]:
+    """Turn the operating system's refusal to read `path` into a SourceError."""
+    try:
+        yield
+    except OSError as error:
+        problem = f"cannot read it: {error.strerror or error}"
+        raise SourceError(path, None, problem, "check the path and its permissions") from error
+
+
+def read_bytes(path: PathArg, *, limit: int = MAX_TEXT_BYTES) -> bytes:
+    """Return a file's content; raise SourceError if unreadable or longer than `limit` bytes."""
+    data = bytearray()
+    with reading(path), Path(path).open("rb") as file:
+        while len(data) <= limit and (block := file.read(1 << 20)):
+            data += block
+    if len(data) > limit:
+        problem = f"the file is larger than the limit of {limit / 2**20:g} MB"
+        raise SourceError(path, None, problem, "check that it is the right file, or split it")
+    return bytes(data)
+
+
+def decode_text(data: bytes, path: PathArg) -> str:
+    """Decode UTF-8, dropping a byte-order mark and turning every line ending into a newline."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise SourceError(path, line, "this is not UTF-8 text", "save it as UTF-8") from None
+    if "\0" in text:
+        raise SourceError(
+            path, None, "this is binary or UTF-16, not UTF-8 text", "save it as UTF-8"
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: PathArg, *, limit: int = MAX_TEXT_BYTES) -> str:
+    """Return the text of a UTF-8 file that a user wrote."""
+    return decode_text(read_bytes(path, limit=limit), path)
+
+
+@contextmanager
+def replacing(path: PathArg) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds."""
+    target = Path(path)
+    draft = target.parent / f".{secrets.token_hex(6)}.partial{target.suffix}"
+    try:
+        if target.exists() and not (target.is_file() or target.is_dir()):
+            yield target  # renaming over a pipe or a device such as /dev/null would destroy it
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        problem = f"cannot write it: {error.strerror or error}"
+        raise SourceError(path, None, problem, "check the path and the free space") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_whole(path: PathArg, content: str | bytes) -> None:
+    """Write bytes, or text as UTF-8, so that readers see the old file or all of the new one."""
+    with replacing(path) as draft:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -1,0 +1,1 @@
+"""Dictionaries, written-to-spoken words and context-rule syntax."""
