@@ -1,0 +1,1 @@
+"""Reading recordings, resampling them and cutting them at pauses."""

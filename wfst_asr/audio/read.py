@@ -1,0 +1,165 @@
+"""Any recording as mono float samples at the rate that a model wants."""
+
+import io
+import math
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wfst_asr.audio.samples import Resampler, as_frames, checked_rate, mix_down, to_mono_float
+from wfst_asr.audio.source import BLOCK_SAMPLES, RAW_SUFFIXES, open_recording
+from wfst_asr.core.arrays import Floats
+from wfst_asr.core.errors import AsrError, SourceError
+from wfst_asr.core.files import PathArg, reading
+
+__all__ = [
+    "AUDIO_SUFFIXES", "AudioInfo", "AudioSource", "Resampler", "describe_audio", "files_under",
+    "find_audio", "is_audio_name", "read_audio", "read_blocks", "to_mono_float",
+]  # fmt: skip
+
+AudioSource = PathArg | IO[bytes] | bytes | NDArray[Any] | Sequence[float]
+AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".opus", ".ogg", ".oga", ".mp3", ".aiff", ".aif",
+                  ".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".nist", ".wave", ".voc",
+                  *RAW_SUFFIXES)  # fmt: skip
+# These cannot be read, but a recording in a folder should be reported, not passed over.
+_LISTED_SUFFIXES = (*AUDIO_SUFFIXES, ".m4a", ".aac", ".webm", ".wma", ".amr")
+_SPAN_OVERSHOOT = 0.5  # seconds by which a span may outlast its recording, as in Kaldi
+
+
+@dataclass(frozen=True)
+class AudioInfo:
+    """A file's rate in hertz, channel count, length, and container with encoding."""
+
+    rate: int
+    channels: int
+    seconds: float
+    format: str
+
+
+def read_blocks(
+    source: AudioSource,
+    rate: int,
+    *,
+    sample_rate: int | None = None,
+    span: tuple[float, float] | None = None,
+) -> Iterator[Floats]:
+    """Yield a recording as non-empty (N,) blocks in -1..1 at `rate`, in bounded memory.
+
+    Args:
+        source: A path, "-" for standard input, a binary file object, bytes, or samples in a
+            form that `to_mono_float` takes.
+        rate: The rate wanted, in hertz.
+        sample_rate: The rate of samples, or of raw 16-bit bytes. A header overrules it.
+        span: The start and end of the part wanted, in seconds. The end may be infinite.
+
+    Raises:
+        AsrError: The audio is unreadable, empty, truncated or not finite. Damage late in a
+            file comes to light only after the blocks before it.
+    """
+    if isinstance(source, bytes | bytearray):
+        source = io.BytesIO(source)
+    if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
+        with open_recording(cast("PathArg | IO[bytes]", source), sample_rate) as recording:
+            own_rate = recording.sound.samplerate
+            first, end = _frame_range(span, own_rate)
+            yield from _converted(recording.frames(first, end), own_rate, rate, span)
+        return
+    frames = as_frames(source)
+    if sample_rate is None:
+        raise AsrError("samples do not say what their rate is", "pass sample_rate=, in hertz")
+    frames = frames[slice(*_frame_range(span, checked_rate(sample_rate)))]
+    step = BLOCK_SAMPLES // frames.shape[1]
+    blocks = (frames[at : at + step] for at in range(0, len(frames), step))
+    yield from _converted(blocks, sample_rate, rate, span)
+
+
+def read_audio(
+    source: AudioSource,
+    rate: int,
+    *,
+    sample_rate: int | None = None,
+    span: tuple[float, float] | None = None,
+) -> Floats:
+    """Return the blocks of `read_blocks` as one (N,) array."""
+    blocks = list(read_blocks(source, rate, sample_rate=sample_rate, span=span))
+    return blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros(0, np.float32), *blocks])
+
+
+def describe_audio(path: PathArg) -> AudioInfo:
+    """Describe a file from its header, decoding it only if that does not give the length."""
+    with open_recording(path, None) as recording:
+        sound = recording.sound
+        seconds = (recording.promised or sum(map(len, recording.frames()))) / sound.samplerate
+        return AudioInfo(
+            sound.samplerate, sound.channels, seconds, f"{sound.format} {sound.subtype}"
+        )
+
+
+def find_audio(paths: Iterable[PathArg]) -> list[str]:
+    """Replace each folder by the recordings under it, sorted. Other paths stay as given.
+
+    Raises SourceError for a folder that holds no recordings.
+    """
+    found = []
+    for path in map(os.fspath, paths):
+        if path == "-" or not os.path.isdir(path):  # noqa: PTH112 (Path raises on a long name)
+            found.append(path)
+            continue
+        inside = list(filter(is_audio_name, files_under(path)))
+        if not inside:
+            remedy = "give a folder of .wav, .flac, .ogg, .opus or .mp3 files, or name each file"
+            raise SourceError(path, None, "there are no audio files in this folder", remedy)
+        found += map(str, inside)
+    return found
+
+
+def is_audio_name(path: Path) -> bool:
+    """Tell whether a file's extension is that of a recording."""
+    return path.suffix.lower() in _LISTED_SUFFIXES
+
+
+def files_under(folder: PathArg) -> list[Path]:
+    """List a folder's files at any depth, sorted, leaving out hidden files and folders."""
+    files, seen, waiting = [], set(), [Path(folder)]
+    while waiting:
+        current = waiting.pop()
+        with reading(current):
+            if (real := current.resolve()) in seen:  # links may lead in a circle
+                continue
+            seen.add(real)
+            with os.scandir(current) as entries:
+                for entry in sorted(entries, key=lambda entry: entry.name, reverse=True):
+                    if not entry.name.startswith("."):
+                        (waiting if entry.is_dir() else files).append(current / entry.name)
+    return sorted(files, key=lambda file: file.parts)
+
+
+def _frame_range(span: tuple[float, float] | None, rate: int) -> tuple[int, int]:
+    start, end = span or (0, math.inf)
+    if not 0 <= start < end:
+        problem = f"the span from {start:g} to {end:g} s is not a stretch of time"
+        raise AsrError(problem, "give a start of 0 or more, and a later end")
+    return round(min(start * rate, sys.maxsize)), round(min(end * rate, sys.maxsize))
+
+
+def _converted(
+    blocks: Iterable[NDArray[Any]], from_rate: int, to_rate: int, span: tuple[float, float] | None
+) -> Iterator[Floats]:
+    resampler, count = Resampler(from_rate, to_rate), 0
+    for block in blocks:
+        count += len(block)
+        if len(ready := resampler.feed(mix_down(block))):
+            yield ready
+    if span is not None:
+        lacking = span[1] - span[0] - count / from_rate
+        if count == 0 or _SPAN_OVERSHOOT < lacking < math.inf:
+            problem = f"the span from {span[0]:g} to {span[1]:g} s runs past the end of the audio"
+            raise AsrError(problem, "check that the times are seconds within this recording")
+    if len(rest := resampler.finish()):
+        yield rest

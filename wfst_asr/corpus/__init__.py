@@ -1,0 +1,1 @@
+"""Lists of utterances, transcripts and segmentations, and their readers."""

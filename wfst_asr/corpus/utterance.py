@@ -1,0 +1,35 @@
+"""One entry of a corpus, and how entries get their ids."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """A recording, or the `span` of one in seconds, with its text and speaker where known."""
+
+    id: str
+    audio: Path
+    text: str | None
+    speaker: str | None
+    span: tuple[float, float] | None = None
+
+
+def with_unique_ids(utterances: Sequence[Utterance]) -> list[Utterance]:
+    """Tell equal ids apart: by their audio's folder if that is enough, or else by a number."""
+    counts = Counter(utterance.id for utterance in utterances)
+    longer = [f"{utterance.audio.parent.name}-{utterance.id}" for utterance in utterances]
+    longer_counts = Counter(longer)
+    taken, numbers = set(counts), Counter[str]()
+    unique = []
+    for utterance, name in zip(utterances, longer, strict=True):
+        if counts[utterance.id] > 1:
+            while longer_counts[name] > 1 or name in taken:
+                numbers[utterance.id] += 1
+                name = f"{utterance.id}-{numbers[utterance.id]}"
+            taken.add(name)
+            utterance = replace(utterance, id=name)
+        unique.append(utterance)
+    return unique
