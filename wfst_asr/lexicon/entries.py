@@ -20,3 +20,23 @@ class Pronunciation(NamedTuple):
 
 Lexicon = Mapping[str, Sequence[Pronunciation]]
 """Pronunciations by folded word (`core.words.fold`)."""
+
+MAX_JOINED = 4
+
+
+def joined(parts: Sequence[Sequence[Pronunciation]]) -> tuple[Pronunciation, ...]:
+    """Return the likeliest few ways to say several words in a row as one; none for no words."""
+    ways = [Pronunciation(())] if parts else []
+    for part in parts:
+        longer = (
+            Pronunciation(head.phones + tail.phones, max(head.probability * tail.probability, 1e-9))
+            for head in ways
+            for tail in part
+        )
+        ways = sorted(longer, key=lambda way: -way.probability)[:MAX_JOINED]
+    return tuple(ways)
+
+
+def is_english(language: str) -> bool:
+    """Tell whether a language tag, such as en or en-GB, names English."""
+    return language.lower().replace("_", "-").partition("-")[0] in ("en", "eng", "english")

@@ -1,0 +1,217 @@
+"""Reading lexicons: CMUdict, Sphinx, Kaldi and spreadsheet text forms, and W3C PLS."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+from wfst_asr.core.errors import AsrError, Faults, SourceError
+from wfst_asr.core.files import PathArg, decode_text, read_bytes, read_text
+from wfst_asr.core.phones import PhoneSet
+from wfst_asr.core.resources import bundled
+from wfst_asr.core.words import fold
+from wfst_asr.lexicon.entries import Lexicon, Pronunciation, is_english, joined
+from wfst_asr.lexicon.ipa import ipa_to_arpabet, is_arpabet, split_ipa
+from wfst_asr.lexicon.stored import lexicon_from_text, lexicon_to_text
+
+if TYPE_CHECKING:
+    from wfst_asr.lexicon.pls import Lexeme, Saying
+
+__all__ = ["english_lexicon", "lexicon_from_text", "lexicon_to_text", "read_lexicon"]
+
+MAX_PHONES_IN_WORD = 250
+_MAX_FAULTS = 20
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|!DOCTYPE|(\w+:)?lexicon\b)")
+_COMMENT = re.compile(r"^(;;;|##|//\s|sep=.$).*|(^|\s)#(\s.*|$)")
+_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+_HEADER = re.compile(r"\W*(words?|graphemes?)\W+(pron|phone|ipa|transcription|prob)", re.I)
+# Whole numbers above 1 are left alone, since X-SAMPA uses them as phones.
+_NUMBER = re.compile(r"-?([01]|\d*[.,]\d+|\d+\.|\d+(\.\d*)?e[-+]?\d+)", re.I)
+
+Say = Callable[[str], Sequence[Pronunciation]]
+
+
+@cache
+def english_lexicon() -> Lexicon:
+    """Return the bundled CMU Pronouncing Dictionary: ARPAbet, with stress digits."""
+    return lexicon_from_text(read_text(bundled("lexicons") / "en-us.dict"))
+
+
+def read_lexicon(
+    path: PathArg, *, phones: PhoneSet | None = None, say: Say | None = None
+) -> Lexicon:
+    """Read a lexicon file in any of the forms that docs/lexicons.md lists.
+
+    Args:
+        phones: The model's phones. Any other phone is a fault, and IPA is mapped onto these.
+        say: Pronounces a word of a PLS alias that the file itself lacks. By default, an
+            English file's aliases are looked up in the bundled dictionary.
+
+    Raises:
+        AsrError: With the line of each fault.
+    """
+    data = read_bytes(path)
+    reader = _Reader(path, phones)
+    if _XML.match(data):
+        reader.read_pls(data, say)
+    else:
+        reader.read_lines(decode_text(data, path))
+    return reader.finish()
+
+
+class _Reader:
+    """Gathers one file's entries and faults."""
+
+    def __init__(self, path: PathArg, phones: PhoneSet | None) -> None:
+        self.path, self.phones = path, phones
+        self.arpabet = phones is not None and is_arpabet(phones)
+        self.entries: dict[str, list[Pronunciation]] = {}
+        self.faults: list[AsrError] = []
+
+    def read_lines(self, text: str) -> None:
+        lines = [_COMMENT.sub("", line.strip()) for line in text.split("\n")]
+        header = next((at for at, line in enumerate(lines[:8], 1) if _HEADER.match(line)), 0)
+        rows = [(at, line) for at, line in enumerate(lines, 1) if line.strip(",; \t")]
+        rows = [row for row in rows if row[0] > header]
+        separator = _separator([line for _, line in rows])
+        for number, line in rows:
+            try:
+                self._read_line(*_split(line, separator))
+            except AsrError as error:
+                self._fault(number, error)
+
+    def _read_line(self, word: str, fields: list[str]) -> None:
+        numbers = []
+        while len(fields) > 1 and _NUMBER.fullmatch(fields[0]):
+            numbers.append(float(fields.pop(0).replace(",", ".")))
+        probability, pause = (*numbers[:2], *(1.0, None)[len(numbers) :])
+        if probability is None or not 0 < probability <= 1 or not 0 <= (pause or 0) <= 1:
+            problem = f"the probabilities of {word!r} are out of range"
+            raise AsrError(problem, "write numbers above 0 and at most 1")
+        spelling = " ".join(fields)
+        slashed = len(spelling) > 2 and spelling[0] == spelling[-1] == "/"
+        if slashed or (self.arpabet and not spelling.isascii() and self._unknown(fields)):
+            fields = list(self._from_ipa(spelling, english=False))
+        self._add(_VARIANT.sub("", word), Pronunciation(tuple(fields), probability, pause))
+
+    def read_pls(self, data: bytes, say: Say | None) -> None:
+        from wfst_asr.lexicon.pls import parse_pls
+
+        language, lexemes = parse_pls(data, self.path)
+        english = is_english(language)
+        aliases: list[tuple[Lexeme, Saying]] = []
+        for lexeme in lexemes:
+            if not (lexeme.graphemes and lexeme.sayings):
+                problem = "a <lexeme> needs a <grapheme>, and a <phoneme> or an <alias>"
+                self._fault(lexeme.line, AsrError(problem, "add what is missing"))
+            for saying in sorted(lexeme.sayings, key=lambda saying: not saying.preferred):
+                if saying.alphabet is None:
+                    aliases.append((lexeme, saying))
+                    continue
+                with self._on_line(saying.line):
+                    entry = Pronunciation(self._phoneme(saying, english))
+                    for grapheme in lexeme.graphemes:
+                        self._add(grapheme, entry)
+        own = {word: tuple(entries) for word, entries in self.entries.items()}
+        say = say or (lambda word: english_lexicon().get(fold(word), ()) if english else ())
+        for lexeme, saying in aliases:
+            with self._on_line(saying.line):
+                for entry in _alias(saying.text, own, say):
+                    for grapheme in lexeme.graphemes:
+                        self._add(grapheme, entry)
+
+    def _phoneme(self, saying: "Saying", english: bool) -> tuple[str, ...]:
+        if saying.alphabet == "ipa":
+            return self._from_ipa(saying.text, english=english)
+        if re.search("arpa|cmu", saying.alphabet or ""):
+            return tuple(saying.text.split())
+        problem = f"the alphabet {saying.alphabet!r} is not read"
+        raise AsrError(problem, 'use alphabet="ipa" or alphabet="x-arpabet"')
+
+    def _from_ipa(self, ipa: str, *, english: bool) -> tuple[str, ...]:
+        if self.arpabet or (english and self.phones is None):
+            return ipa_to_arpabet(ipa)
+        return split_ipa(ipa, self.phones)
+
+    def _unknown(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if self.phones and self.phones.find(name) is None]
+
+    def _add(self, word: str, entry: Pronunciation) -> None:
+        if not word or not entry.phones or (len(entry.phones) == 1 and "." in entry.phones[0]):
+            remedy = "write the word, then its phones with spaces between them"
+            raise AsrError(f"{word[:60]!r} has no pronunciation", remedy)
+        if len(entry.phones) > MAX_PHONES_IN_WORD:
+            problem = f"{word[:60]!r} has more than {MAX_PHONES_IN_WORD} phones"
+            raise AsrError(problem, "put each entry on a line of its own")
+        if self.phones and (unknown := self._unknown(entry.phones)):
+            problem = f"the model has no phone {unknown[0][:60]!r}, used in {word[:60]!r}"
+            raise AsrError(problem, f"use these, with spaces between: {_listing(self.phones)}")
+        entries = self.entries.setdefault(fold(word), [])
+        if all(entry.phones != other.phones for other in entries):
+            entries.append(entry)
+
+    @contextmanager
+    def _on_line(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except AsrError as error:
+            self._fault(line, error)
+
+    def _fault(self, line: int, error: AsrError) -> None:
+        if isinstance(error, Faults):
+            raise error
+        self.faults.append(SourceError(self.path, line, error.problem, error.remedy))
+        if len(self.faults) == _MAX_FAULTS:
+            raise Faults(self.faults) from None
+
+    def finish(self) -> Lexicon:
+        if self.faults:
+            raise self.faults[0] if len(self.faults) == 1 else Faults(self.faults)
+        return {word: _normalised(entries) for word, entries in self.entries.items()}
+
+
+def _alias(text: str, own: Lexicon, say: Say) -> tuple[Pronunciation, ...]:
+    words = text.split()[: MAX_PHONES_IN_WORD + 1]
+    parts = [own.get(fold(word)) or say(word) for word in words]
+    if missing := [word for word, part in zip(words, parts, strict=True) if not part]:
+        problem = f"the alias {text[:60]!r} uses {missing[0][:60]!r}, which has no pronunciation"
+        raise AsrError(problem, "add a <lexeme> for that word")
+    return joined(parts)
+
+
+def _separator(lines: list[str]) -> str | None:
+    """Return the spreadsheet separator that ends the first word of most lines, if one does."""
+    sample = [line for line in lines[:: len(lines) // 100 + 1] if "\t" not in line]
+    for separator in ",;|":
+        pattern = re.compile(rf'("[^"]+"|[^\s{separator}]+) ?[{separator}]')
+        if sum(bool(pattern.match(line)) for line in sample) > len(sample) / 2:
+            return separator
+    return None
+
+
+def _split(line: str, separator: str | None) -> tuple[str, list[str]]:
+    if separator:
+        try:
+            word, *cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error as error:
+            raise AsrError(f"cannot read this row: {error}", "check its quotes") from None
+        return " ".join(word.split()), " ".join(cells).split()
+    head, tab, tail = line.partition("\t")
+    if tab and " " in head.strip() and not _NUMBER.fullmatch(head.split()[-1]):
+        return " ".join(head.split()), tail.split()  # a phrase, such as "new york"
+    word, *fields = line.split() or [""]
+    return word, fields
+
+
+def _normalised(entries: list[Pronunciation]) -> tuple[Pronunciation, ...]:
+    if len(entries) == 1 and entries[0].probability == 1:
+        return tuple(entries)
+    ranked = sorted(entries, key=lambda entry: -entry.probability)
+    top = ranked[0].probability
+    return tuple(entry._replace(probability=entry.probability / top) for entry in ranked)
+
+
+def _listing(phones: PhoneSet) -> str:
+    return " ".join(phones.names[:1] + phones.names[2:120])
