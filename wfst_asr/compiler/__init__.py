@@ -1,0 +1,1 @@
+"""From grammars, lexicons, rules and state tying to a search graph, one module a stage."""

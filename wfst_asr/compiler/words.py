@@ -1,0 +1,91 @@
+"""Making a word acceptor small and, where that is affordable, deterministic and epsilon-free."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wfst_asr.core.machine import Machine
+from wfst_asr.fst.bounded import run_bounded
+from wfst_asr.fst.convert import require_pynini, to_fst, to_machine
+from wfst_asr.fst.operations import determinize_within, minimize_in_place
+
+_KEPT = 2**30  # the label that hides an epsilon from OpenFst
+_SMALL = 1000  # arcs; at this size even quadratic work is brief
+_FEW_COPIES = 16
+_MAX_DEPTH = 24
+
+
+def keep_arcs(machine: Machine, rows: NDArray[Any]) -> Machine:
+    """Return a machine with the same states and only these arcs."""
+    columns = machine.source, machine.target, machine.ilabel, machine.olabel, machine.cost
+    return Machine(machine.start, machine.final, *(column[rows] for column in columns))
+
+
+def relabel(acceptor: Machine, labels: NDArray[Any]) -> Machine:
+    """Return an acceptor with the same arcs and these labels."""
+    return replace(acceptor, ilabel=labels, olabel=labels)
+
+
+def is_deterministic(machine: Machine) -> bool:
+    """Say whether no state has two arcs with one input label, counting epsilon as a label."""
+    keys = np.sort(machine.source.astype(np.int64) << 32 | machine.ilabel)
+    return not (keys[1:] == keys[:-1]).any()
+
+
+def optimize_g(g: Machine) -> Machine:
+    """Return a trimmed acceptor without epsilon cycles that gives each sentence the same cost.
+
+    Epsilons stay where removing them would multiply the arcs, as with an n-gram's back-offs.
+    The result is deterministic unless that would take far more states, or for ever.
+    Raises LimitError if the work passes limits that grow with the size of G.
+    """
+    kept = _epsilons_to_keep(g)
+    g = relabel(g, np.where(kept, _KEPT, g.ilabel))
+    if g.num_arcs > _SMALL and kept.any() and g.ilabel.all() and is_deterministic(g):
+        g = to_machine(to_fst(g).connect())  # an n-gram, which has nothing to gain
+    elif g.num_arcs <= _SMALL and (g.cost >= 0).all():
+        g = _optimize(g)
+    else:
+        require_pynini()
+        seconds, memory = 3 + g.num_arcs / 20_000, (1 << 30) + 2000 * g.num_arcs
+        g = run_bounded(_optimize, g, seconds=seconds, memory=memory)
+    return relabel(g, np.where(g.ilabel == _KEPT, 0, g.ilabel))
+
+
+def _optimize(g: Machine) -> Machine:
+    fst = minimize_in_place(to_fst(g).connect().rmepsilon())
+    if fst.num_states() and (g.cost >= 0).all() and not is_deterministic(to_machine(fst)):
+        deterministic = determinize_within(fst, 4 * g.num_states + 200)
+        fst = fst if deterministic is None else minimize_in_place(deterministic)
+    return to_machine(fst)
+
+
+def _epsilons_to_keep(g: Machine) -> NDArray[np.bool_]:
+    """Choose none if removing all is cheap; otherwise those on no cycle that would copy much."""
+    kept = np.zeros(g.num_arcs, bool)
+    rows = np.flatnonzero(g.ilabel == 0)
+    if not len(rows) or g.num_states * g.num_arcs <= 10_000:
+        return kept
+    source, target = g.source[rows], g.target[rows]
+    own = np.bincount(g.source[g.ilabel > 0], minlength=g.num_states) + 1e-3
+    reach = own  # arcs that each state would have without epsilons, at most
+    for _ in range(_MAX_DEPTH):
+        before, reach = reach, own + np.bincount(source, reach[target], g.num_states)
+        if settled := np.array_equal(before, reach):  # then there is no epsilon cycle
+            break
+    survives = np.zeros(g.num_states, bool)
+    survives[g.target[g.ilabel > 0]] = survives[g.start] = True
+    if reach[survives].sum() <= 4 * g.num_arcs + _SMALL and (settled or g.num_arcs <= _SMALL):
+        return kept
+    if settled and is_deterministic(g):
+        return g.ilabel == 0
+    kept[rows] = reach[target] > _FEW_COPIES
+    if not settled:
+        from scipy.sparse import coo_array, csgraph
+
+        links = coo_array((np.ones(len(rows)), (source, target)), (g.num_states,) * 2)
+        component = csgraph.connected_components(links, connection="strong")[1]
+        kept[rows] &= component[source] != component[target]
+    return kept

@@ -1,0 +1,1 @@
+"""The bridge to pynini: bulk conversion, checked and bounded operations, and pictures."""
