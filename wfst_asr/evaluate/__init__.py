@@ -1,0 +1,1 @@
+"""Error rates, voting among hypotheses, and results in the output formats."""

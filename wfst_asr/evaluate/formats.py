@@ -1,0 +1,111 @@
+"""A result as text, JSON, trn, Kaldi text, CTM, subtitles or a Praat TextGrid."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, get_args
+
+from wfst_asr.core.errors import AsrError, suggest
+from wfst_asr.core.result import Result
+from wfst_asr.corpus.lines import Interval, as_field
+from wfst_asr.evaluate.subtitles import format_srt, format_vtt
+
+Format = Literal["text", "json", "trn", "kaldi", "ctm", "srt", "vtt", "textgrid"]
+FORMATS: tuple[str, ...] = get_args(Format)
+EXTRA_SPEECH = "<extra>"
+"""The label, in a TextGrid, of speech that the transcript lacks."""
+
+
+def format_result(
+    result: Result, format: str, *, name: str | None = None, duration: float | None = None
+) -> str:
+    """Return a result in one of FORMATS. Every line ends in a newline, so write it as it is.
+
+    The formats that hold times leave out words that have none.
+
+    Args:
+        name: The utterance's id in trn, Kaldi text and CTM, by default the stem of `result.audio`.
+            If it is given, JSON carries it as `id`.
+        duration: The recording's length in seconds. A TextGrid spans it, and the last subtitle
+            may stay up until then. By default, both stop with the last word.
+    """
+    label = as_field(name or Path(result.audio or "-").stem)
+    match format:
+        case "text":
+            text = _one_line(result.text) + "\n"
+        case "json":
+            fields = ({} if name is None else {"id": name}) | result.to_dict()
+            line = json.dumps(fields, ensure_ascii=False)
+            text = re.sub("[\x85\u2028\u2029]", lambda end: f"\\u{ord(end[0]):04x}", line) + "\n"
+        case "trn":
+            text = f"{_one_line(result.text)} ({label})\n".lstrip()
+        case "kaldi":
+            text = f"{label} {_one_line(result.text)}".rstrip() + "\n"
+        case "ctm":
+            text = _ctm(result, label)
+        case "srt":
+            text = format_srt(_timed_words(result), duration)
+        case "vtt":
+            text = format_vtt(_timed_words(result), duration)
+        case "textgrid":
+            text = _textgrid(result, duration)
+        case _:
+            remedy = suggest(format, FORMATS, f"choose from {', '.join(FORMATS)}")
+            raise AsrError(f"there is no output format {format!r}", remedy)
+    return text.encode(errors="backslashreplace").decode()  # a file name need not be UTF-8
+
+
+def _one_line(text: str) -> str:
+    return " ".join(re.sub("[\0-\x1f\x7f]", " ", text).split())
+
+
+def _timed_words(result: Result) -> list[Interval]:
+    timed = (
+        Interval(_one_line(word.text), word.start, word.end)
+        for word in result.words
+        if word.start is not None and word.end is not None
+    )
+    return [word for word in timed if word.text]
+
+
+def _ctm(result: Result, label: str) -> str:
+    lines = []
+    for word in result.words:
+        if word.start is None or word.end is None:
+            continue
+        parts = _one_line(word.text).split()  # a grammar's token may be several words
+        for place, part in enumerate(parts):
+            length = (word.end - word.start) / len(parts)
+            start = word.start + place * length
+            lines.append(f"{label} 1 {start:.3f} {length:.3f} {part} {word.confidence:.3f}\n")
+    return "".join(lines)
+
+
+def _textgrid(result: Result, duration: float | None) -> str:
+    from praatio.utilities.textgrid_io import getTextgridAsStr
+
+    phones = (phone for word in result.words for phone in word.phones or ())
+    tiers = {
+        "words": _in_sequence(_timed_words(result)),
+        "phones": _in_sequence(Interval(_one_line(p.text), p.start, p.end) for p in phones),
+    }
+    if result.extra:
+        tiers["extra"] = _in_sequence(Interval(EXTRA_SPEECH, s.start, s.end) for s in result.extra)
+    end = max(duration or 0, 0.001, *(tier[-1][1] for tier in tiers.values() if tier))
+    span = {"xmin": 0, "xmax": end}
+    listed = [
+        {"class": "IntervalTier", "name": title, "entries": entries, **span}
+        for title, entries in tiers.items()
+    ]
+    return getTextgridAsStr({"tiers": listed, **span}, "long_textgrid", includeBlankSpaces=True)
+
+
+def _in_sequence(intervals: Iterable[Interval]) -> list[tuple[float, float, str]]:
+    """Nudge intervals so that each has a length and none overlap, as Praat requires."""
+    entries, reached = [], 0.0
+    for text, start, end in intervals:
+        start = max(round(float(start), 6), reached)
+        reached = round(max(float(end), start + 0.001), 6)
+        entries.append((start, reached, text))
+    return entries
