@@ -72,7 +72,7 @@ def read_arpa(path: PathArg) -> NGram:
             return reader.finish()
     if reader.length is None:
         reader.refuse_preamble()
-    raise SourceError(path, reader.line - 1, r"the file stops before \end\ ", "copy all of it")
+    raise SourceError(path, reader.line - 1, "the file stops before \\end\\", "copy all of it")
 
 
 class _Reader:
@@ -248,7 +248,7 @@ def write_arpa(ngram: NGram, path: PathArg) -> None:
     packers: dict[str, Callable[[IO[bytes]], Any]] = {
         ".gz": lambda raw: gzip.GzipFile("", "wb", 3, raw, mtime=0),
         ".bz2": lambda raw: bz2.BZ2File(raw, "wb"),
-        ".xz": lambda raw: lzma.LZMAFile(raw, "wb", preset=1),
+        ".xz": lambda raw: lzma.LZMAFile(raw, "wb", preset=1),  # noqa: SIM115
     }
     pack = packers.get(Path(path).suffix.lower(), lambda raw: raw)
     with replacing(path) as draft, draft.open("wb") as raw, pack(raw) as file:

@@ -1,0 +1,1 @@
+"""Pronouncing any word: lexicons, rules, and guesses from a joint n-gram model."""
