@@ -93,6 +93,7 @@ _RULES: tuple[tuple[str, Callable[..., list[str]]], ...] = (
     (r"((?:\d-)?(?:\d{3}-){1,2}(?!\d000)\d{4})(?!\d)", _digit_groups),
     (r"([01]?\d|2[0-4]):([0-5]\d)(?!\d)", numerals.clock),
     (r"(?<=\d)([ap])\.?m\b", _half_day),
+    (r"(\d+)‿(\d)/(\d\d?)", numerals.mixed),  # `without_accents` writes 2½ in this way
     (r"(\d{1,3})/(\d{1,3})(?![\d/])", numerals.fraction),
     (r"(\d+(?:\.\d+){2,})", _version),
     (r"(\d[\d,]*)(?:st|nd|rd|th)\b", numerals.ordinal),
@@ -109,9 +110,10 @@ _RULES: tuple[tuple[str, Callable[..., list[str]]], ...] = (
 def scan(text: str) -> Iterator[str | list[str]]:
     """Cut a token into runs of letters, yielded as they are, and the phrases for all else."""
     at = 0
+    rules = [(re.compile(p, re.I), read) for p, read in _RULES] if re.search(r"\d", text) else []
     while at < len(text):
-        for pattern, read in _RULES if re.search(r"\d", text) else ():
-            match = re.compile(pattern, re.I).match(text, at)
+        for pattern, read in rules:
+            match = pattern.match(text, at)
             if match and (ways := read(*match.groups())):
                 yield ways
                 at = match.end()

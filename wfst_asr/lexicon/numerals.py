@@ -102,7 +102,7 @@ def number(text: str) -> list[str]:
     if not text.isdigit():
         return quantity(text)
     digits = digit_by_digit(text)
-    if text[0] == "0" or len(text) > 6:
+    if text[0] == "0" or len(text.rstrip("0")) > 6:
         return digits + (quantity(text) if len(text) <= MAX_DIGITS else [])
     value, ways = int(text), quantity(text)
     if 100 < value < 10000 and value % 1000 and (value > 1000 or value % 100):
@@ -135,6 +135,12 @@ def fraction(above: str, below: str) -> list[str]:
         return [f"{top} {name}s" for name in names] + plain
     halves = ["and a half", "half"] * (bottom == 2)
     return [f"{one} {name}" for name in names for one in ("one", "a")] + halves + plain
+
+
+def mixed(whole: str, above: str, below: str) -> list[str]:
+    """Read 2½."""
+    part = re.sub("^one ", "a ", fraction(above, below)[0]).replace("a eighth", "an eighth")
+    return [f"{quantity(whole)[0]} and {way}" for way in (part, fraction(above, below)[0])]
 
 
 def money(symbol: str, amount: str, scale: str | None) -> list[str]:
