@@ -1,6 +1,7 @@
 """Reading lexicons: CMUdict, Sphinx, Kaldi and spreadsheet text forms, and W3C PLS."""
 
 import csv
+import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,11 +25,12 @@ __all__ = ["english_lexicon", "lexicon_from_text", "lexicon_to_text", "read_lexi
 MAX_PHONES_IN_WORD = 250
 _MAX_FAULTS = 20
 _XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|!DOCTYPE|(\w+:)?lexicon\b)")
-_COMMENT = re.compile(r"^(;;;|##|//\s|sep=.$).*|(^|\s)#(\s.*|$)")
+_COMMENT = re.compile(r"^\s*(;;;|##|//\s|sep=.$).*|(^|\s)#(\s.*|$)")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
-_HEADER = re.compile(r"\W*(words?|graphemes?)\W+(pron|phone|ipa|transcription|prob)", re.I)
+_COLUMNS = ("word|grapheme|spelling", "prob|weight", "pron|phone|ipa|transcription")
 # Whole numbers above 1 are left alone, since X-SAMPA uses them as phones.
 _NUMBER = re.compile(r"-?([01]|\d*[.,]\d+|\d+\.|\d+(\.\d*)?e[-+]?\d+)", re.I)
+_log = logging.getLogger(__name__)
 
 Say = Callable[[str], Sequence[Pronunciation]]
 
@@ -71,14 +73,13 @@ class _Reader:
         self.faults: list[AsrError] = []
 
     def read_lines(self, text: str) -> None:
-        lines = [_COMMENT.sub("", line.strip()) for line in text.split("\n")]
-        header = next((at for at, line in enumerate(lines[:8], 1) if _HEADER.match(line)), 0)
-        rows = [(at, line) for at, line in enumerate(lines, 1) if line.strip(",; \t")]
-        rows = [row for row in rows if row[0] > header]
-        separator = _separator([line for _, line in rows])
-        for number, line in rows:
+        lines = [_COMMENT.sub("", line.strip(" ")) for line in text.split("\n")]
+        rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip().strip(",;")]
+        header, separator, columns = _header(rows[:8])
+        separator = separator or _separator([line for _, line in rows])
+        for number, line in rows[header:]:
             try:
-                self._read_line(*_split(line, separator))
+                self._read_line(*_split(line, separator, columns))
             except AsrError as error:
                 self._fault(number, error)
 
@@ -86,8 +87,9 @@ class _Reader:
         numbers = []
         while len(fields) > 1 and _NUMBER.fullmatch(fields[0]):
             numbers.append(float(fields.pop(0).replace(",", ".")))
-        probability, pause = (*numbers[:2], *(1.0, None)[len(numbers) :])
-        if probability is None or not 0 < probability <= 1 or not 0 <= (pause or 0) <= 1:
+        probability = numbers[0] if numbers else 1.0
+        pause = numbers[1] if len(numbers) > 1 else None  # Kaldi's two corrections are not used
+        if not 0 < probability <= 1 or not 0 <= (pause or 0) <= 1:
             problem = f"the probabilities of {word!r} are out of range"
             raise AsrError(problem, "write numbers above 0 and at most 1")
         spelling = " ".join(fields)
@@ -169,6 +171,8 @@ class _Reader:
     def finish(self) -> Lexicon:
         if self.faults:
             raise self.faults[0] if len(self.faults) == 1 else Faults(self.faults)
+        if not self.entries:
+            _log.warning("%s: the lexicon has no entries", self.path)
         return {word: _normalised(entries) for word, entries in self.entries.items()}
 
 
@@ -191,13 +195,29 @@ def _separator(lines: list[str]) -> str | None:
     return None
 
 
-def _split(line: str, separator: str | None) -> tuple[str, list[str]]:
-    if separator:
+def _header(rows: list[tuple[int, str]]) -> tuple[int, str | None, list[int]]:
+    """Find a row of column names: return the rows to skip, the separator and the columns to read."""
+    for skipped, (_, line) in enumerate(rows, 1):
+        for separator in "\t,;|":
+            names = [name.strip('" ').lower() for name in line.split(separator)]
+            word, probability, phones = (
+                [at for at, name in enumerate(names) if re.match(kind, name)][:1]
+                for kind in _COLUMNS
+            )
+            if word and phones:
+                return skipped, separator, word + probability + phones
+    return 0, None, []
+
+
+def _split(line: str, separator: str | None, columns: list[int]) -> tuple[str, list[str]]:
+    """Return a line's word and the fields after it."""
+    if separator or re.match(r'"[^"]+"\t', line):
         try:
-            word, *cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            cells = next(csv.reader([line], delimiter=separator or "\t", skipinitialspace=True))
         except csv.Error as error:
             raise AsrError(f"cannot read this row: {error}", "check its quotes") from None
-        return " ".join(word.split()), " ".join(cells).split()
+        word, *rest = ["".join(cells[at : at + 1]) for at in columns] or cells
+        return " ".join(word.split()), " ".join(rest).split()
     head, tab, tail = line.partition("\t")
     if tab and " " in head.strip() and not _NUMBER.fullmatch(head.split()[-1]):
         return " ".join(head.split()), tail.split()  # a phrase, such as "new york"

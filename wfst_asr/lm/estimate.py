@@ -22,7 +22,7 @@ class _Level(NamedTuple):
     parent: Ints
     word: Ints
     suffix: Ints
-    count: Ints
+    times: Ints
 
 
 class Perplexity(NamedTuple):
@@ -48,7 +48,7 @@ def kneser_ney(stream: Ints, words: tuple[str, ...], *, order: int = 3, prune: f
     parents, costs, backoffs = [], [], []
     first = 0
     for level, longer in zip(levels, [*levels[1:], None], strict=True):
-        counts = level.count
+        counts = level.times
         if longer is not None:  # only n-grams that begin a sentence have nothing before them
             contexts = np.bincount(longer.suffix, minlength=len(counts))
             counts = np.where(contexts, contexts, counts)
@@ -72,7 +72,7 @@ def kneser_ney(stream: Ints, words: tuple[str, ...], *, order: int = 3, prune: f
     ngram = NGram(words, np.concatenate(parents), word, cost, backoff)
     if not prune:
         return ngram
-    visits = np.concatenate([level.count for level in levels]) / np.count_nonzero(stream != BEGIN)
+    visits = np.concatenate([level.times for level in levels]) / np.count_nonzero(stream != BEGIN)
     return pruned(ngram, prune, visits=visits)
 
 

@@ -74,7 +74,7 @@ def _visits(ngram: NGram) -> Doubles:
 
 
 def _masses(ngram: NGram, level: slice) -> tuple[Doubles, Doubles, Doubles, Doubles]:
-    """Return a level's probabilities, the same after backing off, and what each leaves by history."""
+    """Return a level's probabilities, those after backing off, and what each leaves by history."""
     history = ngram.parent[level]
     own = np.exp(-ngram.cost[level].astype(np.float64))
     lower = np.exp(-ngram.step(ngram.suffix[history], ngram.word[level])[0])

@@ -1,0 +1,87 @@
+"""`train-lm` beside Debian's IRSTLM on book text: held-out perplexity and CPU time.
+
+The last tenth of the text is held out. One scorer measures every model, leaving out the words
+that the training text lacks. `--scale N` also trains on N variants of the text at once.
+"""
+
+import argparse
+import gzip
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from time import process_time
+
+import numpy as np
+
+from wfst_asr.api.train_text import perplexity
+from wfst_asr.lm.acceptor import to_machine
+from wfst_asr.lm.arpa import read_arpa
+
+BOOKS = Path(__file__).resolve().parents[2] / "shared/data/librispeech"
+
+
+def cpu_seconds(*command: object) -> float:
+    before = os.times()
+    subprocess.run([str(part) for part in command], check=True, capture_output=True)
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
+
+
+def compare(folder: Path, lines: list[str], order: int) -> None:
+    cut = len(lines) * 9 // 10
+    train, marked, test, arpa = (folder / name for name in ("train", "marked", "test", "lm.arpa"))
+    train.write_text("".join(f"{line}\n" for line in lines[:cut]))
+    marked.write_text("".join(f"<s> {line} </s>\n" for line in lines[:cut]))
+    test.write_text("".join(f"{line}\n" for line in lines[cut:]))
+    ours = [sys.executable, "-m", "wfst_asr", "train-lm", train, "--order", order, "-o", arpa]
+    peer = ["irstlm", "tlm", f"-tr={marked}", f"-n={order}", "-ps=no", f"-o={arpa}"]
+    commands = {
+        "train-lm": ours,
+        "train-lm --prune 3e-7": [*ours, "--prune", "3e-7"],
+        "IRSTLM improved Kneser-Ney": [*peer, "-lm=ikn"],
+        "IRSTLM Witten-Bell": [*peer, "-lm=wb"],
+    }
+    for name, command in commands.items():
+        seconds = cpu_seconds(*command)
+        ngram = read_arpa(arpa)
+        score = perplexity(ngram, test).perplexity
+        print(
+            f"{name:28} perplexity {score:6.1f} {sum(ngram.counts):>10,} n-grams {seconds:5.1f} s"
+        )
+
+
+def at_scale(folder: Path, lines: list[str], order: int, copies: int) -> None:
+    """Swap a fifth of the words in each copy, so that it brings new n-grams as real text would."""
+    words = np.array(" \n ".join(lines).split(" "), object)
+    rng = np.random.default_rng(0)
+    with (folder / "large").open("w") as file:
+        for _ in range(copies):
+            swapped = np.where(rng.random(len(words)) < 0.2, rng.permutation(words), words)
+            file.write(" ".join(swapped) + "\n")
+    seconds = cpu_seconds(sys.executable, "-m", "wfst_asr", "train-lm", folder / "large",
+                          "--order", order, "-o", folder / "large.arpa")  # fmt: skip
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+    print(f"{copies * (len(words) - len(lines)):,} words: {seconds:.1f} s, {peak:.1f} GB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--order", type=int, default=3)
+    parser.add_argument("--scale", type=int, default=0)
+    options = parser.parse_args()
+    began = process_time()
+    ngram = read_arpa(BOOKS / "3gram.arpa.gz")
+    to_machine(ngram)
+    print(f"read {sum(ngram.counts):,} n-grams and build G: {process_time() - began:.1f} s")
+    lines = gzip.decompress((BOOKS / "book-text.txt.gz").read_bytes()).decode().splitlines()
+    with tempfile.TemporaryDirectory() as folder:
+        compare(Path(folder), lines, options.order)
+        if options.scale:
+            at_scale(Path(folder), lines, options.order, options.scale)
+
+
+if __name__ == "__main__":
+    main()
