@@ -40,7 +40,7 @@ def build_automaton(grammar: Grammar, readings: Readings) -> WordAutomaton:
     arcs = grammar.expansion.arcs
     onward = _skip_idle(arcs)
     labels = {"": 0}
-    forms: dict[Label, list[list[int]]] = {}
+    forms: dict[Label, tuple[tuple[int, ...], ...]] = {}
     numbers, queue = {START: 0}, [START]
     rows = []
     count = 1
@@ -53,10 +53,10 @@ def build_automaton(grammar: Grammar, readings: Readings) -> WordAutomaton:
                 numbers[target], count = count, count + 1
                 queue.append(target)
             if label not in forms:
-                forms[label] = [
-                    [labels.setdefault(word, len(labels)) for word in words or [""]]
+                forms[label] = tuple(
+                    tuple([labels.setdefault(word, len(labels)) for word in words or [""]])
                     for words in _words(label, grammar, readings)
-                ]
+                )
             for *leading, last in forms[label]:
                 source, owed = numbers[state], cost
                 for word in leading:

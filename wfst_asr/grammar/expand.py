@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wfst_asr.core.errors import SourceError
 from wfst_asr.grammar.analysis import Cycle
@@ -28,7 +28,7 @@ from wfst_asr.grammar.nodes import (
     Wildcard,
 )
 
-MAX_ITEMS = 2_000_000
+MAX_ITEMS = 1_500_000
 """Words and operators in a grammar once its repeats and references are written out."""
 
 FINAL, START = 0, 1
@@ -89,7 +89,7 @@ class _Loop:
 class _Builder:
     def __init__(self, rules: Mapping[str, Rule], cycles: Mapping[str, Cycle]) -> None:
         self.rules, self.cycles = rules, cycles
-        self.arcs: list[list[Arc]] = [[], []]
+        self.arcs: list[Any] = [[], []]  # tuples once complete, which the collector then skips
         self.known: dict[Arc | tuple[Arc, ...], int] = {}
         self.copies: dict[tuple[str, int], Arc] = {}
         self.waiting: list[tuple[str, int, int, _Loop | None]] = []
@@ -125,8 +125,8 @@ class _Builder:
             remedy = "use it in fewer places, or replace counted repeats with an open-ended one"
             raise SourceError(self.rules[name].file, self.rules[name].line, problem, remedy)
 
-    def fresh(self, *arcs: Arc) -> int:
-        self.arcs.append(list(arcs))
+    def fresh(self) -> int:
+        self.arcs.append([])
         return len(self.arcs) - 1
 
     def state(self, arc: Arc) -> int:
@@ -135,7 +135,7 @@ class _Builder:
             return arc[1]
         if (state := self.known.get(arc)) is None:
             state = self.known[arc] = len(self.arcs)
-            self.arcs.append([arc])
+            self.arcs.append((arc,))
         return state
 
     def fork(self, arcs: Sequence[Arc]) -> Arc:
@@ -148,7 +148,9 @@ class _Builder:
                 arcs = []
                 for words, run in runs:
                     arcs += [(None, self.state(self.fork(run)), 0.0)] if words else run
-            state = self.known[key] = self.fresh(*arcs)
+            state = self.known[key] = len(self.arcs)
+            self.arcs.append(tuple(arcs))
+            self.spend(len(runs))
         return None, state, 0.0
 
     def build(self, node: Node, after: int) -> Arc:

@@ -136,8 +136,10 @@ def children(node: Node) -> tuple[Node, ...]:
 
 def with_children(node: Node, inner: Sequence[Node]) -> Node:
     """Return a node like this one around other children, as many as it has."""
-    if isinstance(node, Series | Choice):
-        return replace(node, items=tuple(inner))
+    if isinstance(node, Series):
+        return Series(tuple(inner))
+    if isinstance(node, Choice):
+        return Choice(tuple(inner), node.weights)
     return replace(node, item=inner[0]) if isinstance(node, Repeat | Marked) else node
 
 

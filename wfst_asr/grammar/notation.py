@@ -98,7 +98,7 @@ def read_rule(statement: list[Lexeme], document: Document, example: str) -> tupl
         return head[0].value if named else "", VOID, scope == "public"
     name, body = head[0].value, VOID
     try:
-        return name, _parser().parse(head[2:]), scope == "public"  # type: ignore[arg-type,return-value]
+        return name, _parser().parse(head[2:]), scope == "public"  # type: ignore[return-value]
     except UnexpectedToken as error:
         problem, remedy = _explain(error.token, head[2:])
         line = statement[-1].line if error.token.type == "$END" else error.token.line
@@ -113,7 +113,7 @@ def _explain(token: Lexeme, body: list[Lexeme]) -> tuple[str, str]:
         return "nothing follows the =", "give it words, or the special rule NULL or VOID"
     if token.type in ("$END", "_CLOSE", "_YAM"):
         kinds = [token.type for token in body]
-        for opening, closing, pair in ("_OPEN", "_CLOSE", "()"), ("_MAY", "_YAM", "[]"):
+        for opening, closing, pair in ("_OPEN", "_CLOSE", ("(", ")")), ("_MAY", "_YAM", ("[", "]")):
             if (surplus := kinds.count(opening) - kinds.count(closing)) != 0:
                 have, lack = pair if surplus > 0 else pair[::-1]
                 return f"a {have} has no matching {lack}", f"add the {lack}, or remove the {have}"

@@ -96,7 +96,7 @@ class Parser:
                     continue
                 exits = self._exits[state]
                 for token, more, target, price in exits.words.get(word, ()):
-                    step = (trail, token, at, at + 1 + len(more))
+                    step: Any = (trail, token, at, at + 1 + len(more))
                     moved.append((cost + price, len(moved), target, step, more))
                 for label, target, price in exits.free:
                     if word != GARBAGE or isinstance(label, Wildcard):

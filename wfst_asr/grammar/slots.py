@@ -149,9 +149,9 @@ class _Reader:
     def close(self, mark: Mark, first: _Place, end: _Place) -> None:
         value = _Value(first, end)
         inner = self.latest.get(None)
-        if inner and inner.end.step > first.step:
-            if (inner.first.word, inner.end.word) == (first.word, end.word):
-                value = _Value(first, end, inner.constant)
+        same_words = inner and (inner.first.word, inner.end.word) == (first.word, end.word)
+        if inner and same_words and inner.end.step > first.step:
+            value = _Value(first, end, inner.constant)
         if mark.kind in TAG_KINDS:
             self.parse.tags.append(mark.text)
             literal = [Assignment("", "constant", mark.text.strip())]

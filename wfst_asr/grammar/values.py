@@ -86,6 +86,8 @@ def _time(parts: Parts) -> str:
         hour = hour % 12 + 12 * (5 <= hour < 12)
     elif {"p.m.", "afternoon", "evening"}.intersection(parts):
         hour = hour % 12 + 12
+    elif hour == 1 and minute < 0:  # as on a clock face, "ten to one" is 12:50
+        hour = 13
     return "{:02}:{:02}".format(*divmod((60 * hour + minute) % 1440, 60))
 
 
