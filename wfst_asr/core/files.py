@@ -54,8 +54,11 @@ def read_text(path: PathArg, *, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 @contextmanager
-def replacing(path: PathArg) -> Iterator[Path]:
-    """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds."""
+def replacing(path: PathArg, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds.
+
+    Working files can do without being `durable`, which waits for the disk to survive a power cut.
+    """
     target = Path(path)
     draft = target.parent / f".{secrets.token_hex(6)}.partial{target.suffix}"
     try:
@@ -64,8 +67,9 @@ def replacing(path: PathArg) -> Iterator[Path]:
             return
         target.parent.mkdir(parents=True, exist_ok=True)
         yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
         problem = f"cannot write it: {error.strerror or error}"

@@ -1,0 +1,64 @@
+"""From a machine that reads phones to the graph that the search reads."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wfst_asr.compiler.context import apply_context
+from wfst_asr.compiler.hmm import StateMachine, apply_hmms, tie
+from wfst_asr.compiler.merge import merge_futures
+from wfst_asr.core.arrays import Indices, offsets_of
+from wfst_asr.core.machine import Machine
+from wfst_asr.model.model import Model
+from wfst_asr.search.graph import Graph
+
+
+def build_hclg(lg: Machine, model: Model) -> StateMachine:
+    """Return H∘C∘LG, with states that have the same future merged."""
+    clg, contexts = apply_context(lg, model.tree)
+    hmm_of_context, hmms = tie(contexts, model)
+    clg = merge_futures(replace(clg, ilabel=hmm_of_context[clg.ilabel]))[0]
+    full = apply_hmms(clg, hmms, model, scale=model.settings.transition_scale)
+    del clg
+    loops = full.loop.astype(np.int64) << 32 | full.loop_cost.view(np.uint32)
+    machine, kept = merge_futures(full.machine, loops)
+    return replace(full, machine=machine, loop=full.loop[kept], loop_cost=full.loop_cost[kept])
+
+
+def freeze(hclg: StateMachine) -> Graph:
+    """Return the arrays that the search reads."""
+    return Graph.of(hclg.machine, hclg.pdf, hclg.mark, (hclg.loop, hclg.loop_cost))
+
+
+def compile_graph(lg: Machine, model: Model) -> Graph:
+    """Return the decoding graph for a machine from the model's phone labels to words."""
+    return freeze(build_hclg(lg, model))
+
+
+def compile_transcripts(phone_graphs: Machine, model: Model) -> Graph:
+    """Return a training graph: transition costs are unscaled, and arcs name their HMM states.
+
+    Given the `side_by_side` union of many utterances, `starts_of` finds each in the result.
+    """
+    machine, contexts = apply_context(phone_graphs, model.tree)
+    hmm_of_context, hmms = tie(contexts, model)
+    machine = replace(machine, ilabel=hmm_of_context[machine.ilabel])
+    return freeze(apply_hmms(machine, hmms, model, scale=1.0, mark_states=True))
+
+
+def side_by_side(machines: Sequence[Machine]) -> Machine:
+    """Join machines under a new start state, whose epsilon arc to the nth writes n + 1."""
+    shifts = 1 + offsets_of([machine.num_states for machine in machines])[:-1]
+    zeros = np.zeros(len(machines), np.int32)
+    starts = shifts + [machine.start for machine in machines]
+    parts = [([np.inf], zeros, starts, zeros, np.arange(len(machines)) + 1, zeros)]
+    for m, shift in zip(machines, shifts, strict=True):
+        parts.append((m.final, m.source + shift, m.target + shift, m.ilabel, m.olabel, m.cost))
+    return Machine(0, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def starts_of(graph: Graph) -> Indices:
+    """Return the state at which each machine of a compiled `side_by_side` union begins."""
+    arcs = np.arange(*graph.states["first"][graph.start : graph.start + 2])
+    return graph.arcs["target"][arcs[np.argsort(graph.words_on(arcs))]]

@@ -1,0 +1,83 @@
+"""Array operations that shrink machines too large to minimise exactly in reasonable time."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wfst_asr.core.arrays import Floats, Indices, Ints, offsets_of, ranges
+from wfst_asr.core.machine import Machine
+
+_COST_STEP = 1 / 4096  # costs this close count as equal
+_WORTH_ANOTHER_ROUND = 0.97
+Hashes = NDArray[np.uint64]
+
+
+def number(*columns: Indices) -> tuple[Ints, Indices]:
+    """Number the distinct rows of these non-negative columns, in sorted order.
+
+    Returns each row's number, and for each number the index of one row that has it.
+    """
+    key = columns[0]
+    for column in columns[1:]:
+        size = int(column.max(initial=0)) + 1
+        if int(key.max(initial=0)) * size >= 2**62:
+            key = number(key)[0]
+        key = key.astype(np.int64) * size + column
+    order = np.argsort(key)
+    key = key[order]
+    new = np.ones(len(key), bool)
+    new[1:] = key[1:] != key[:-1]
+    numbers = np.empty(len(key), np.int32)
+    numbers[order] = np.cumsum(new, dtype=np.int32) - 1
+    return numbers, order[new]
+
+
+def arcs_leaving(states: Indices, source: Indices, num_states: int) -> tuple[Indices, Indices]:
+    """Pair each entry of `states` with each arc that leaves it: (entry indices, arc indices)."""
+    counts = np.bincount(source, minlength=num_states)
+    fanout = counts[states]
+    arcs = np.argsort(source, kind="stable")[ranges(offsets_of(counts)[states], fanout)]
+    return np.repeat(np.arange(len(states), dtype=np.int32), fanout), arcs
+
+
+def merge_futures(machine: Machine, colour: Indices | None = None) -> tuple[Machine, Indices]:
+    """Merge states of one colour whose arcs are the same, until little more is gained.
+
+    Every path keeps its labels and cost, and none is gained or lost. States are compared by a
+    64-bit hash, so ten million of them have one chance in 300,000 of a false merge. Returns the
+    machine and, for each of its states, one of the states that it stands for.
+    """
+    final, source, target = machine.final, machine.source, machine.target
+    own = _mix(_rounded(np.minimum(final, 1e9)))
+    own = own if colour is None else _mix(own + colour.astype(np.uint64))
+    labels = _mix(_mix(_mix(_rounded(machine.cost)) + machine.ilabel.astype(np.uint64))
+                  + machine.olabel.astype(np.uint64))  # fmt: skip
+    start = machine.start
+    states, arcs = np.arange(len(final), dtype=np.int32), np.arange(len(source), dtype=np.int32)
+    while True:
+        signature = own.copy()
+        np.add.at(signature, source, _mix(labels + target.astype(np.uint64)))
+        groups, chosen = number(signature)
+        kept = np.zeros(len(own), bool)
+        kept[chosen] = True
+        renumbered = (np.cumsum(kept, dtype=np.int32) - 1)[chosen][groups]  # keeps the order
+        remaining = np.flatnonzero(kept[source])
+        source, target = renumbered[source[remaining]], renumbered[target[remaining]]
+        labels, arcs, start = labels[remaining], arcs[remaining], int(renumbered[start])
+        own, states = own[kept], states[kept]
+        if kept.all() or (len(own) > 100_000 and kept.mean() > _WORTH_ANOTHER_ROUND):
+            rest = machine.ilabel[arcs], machine.olabel[arcs], machine.cost[arcs]
+            return Machine(start, final[states], source, target, *rest), states
+
+
+def _rounded(costs: Floats) -> Hashes:
+    return np.rint(costs / _COST_STEP).astype(np.int64).view(np.uint64)
+
+
+def _mix(values: Hashes) -> Hashes:
+    """Scramble in place, with the constants of Steele, Lea and Flood's SplitMix64."""
+    values += np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        values ^= values >> np.uint64(shift)
+        values *= np.uint64(factor)
+    values ^= values >> np.uint64(31)
+    return values

@@ -1,0 +1,71 @@
+"""G for a transcript: its words in order, each with the ways that it might be read aloud."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from wfst_asr.core.machine import Machine
+from wfst_asr.core.words import GARBAGE
+from wfst_asr.g2p.pronouncer import Pronouncer
+from wfst_asr.lexicon.entries import Lexicon
+from wfst_asr.lexicon.spoken import Reading, split_written
+
+
+@dataclass(frozen=True, eq=False)
+class Script:
+    """How to say some written words.
+
+    Attributes:
+        readings: Each written word's sayable readings; none if it cannot be said.
+        words: The spoken words, by label. The first is "" and the second is GARBAGE.
+        guessed: Spoken words whose pronunciations are guesses.
+        rules: Context rules that apply to the pronunciations.
+    """
+
+    readings: dict[str, list[Reading]]
+    words: tuple[str, ...]
+    lexicon: Lexicon
+    guessed: list[str]
+    rules: Sequence[Any] = ()
+
+    @classmethod
+    def of(
+        cls, tokens: Iterable[str], pronouncer: Pronouncer, rules: Sequence[Any] = ()
+    ) -> "Script":
+        """Find the readings of written words, and pronounce them all in one batch."""
+        readings = {token: pronouncer.readings(token) for token in dict.fromkeys(tokens)}
+        said = pronouncer.pronounce(w for ways in readings.values() for way in ways for w in way)
+        if said.failed:
+            readings = {
+                token: [way for way in ways if all(word in said.lexicon for word in way)]
+                for token, ways in readings.items()
+            }
+        return cls(readings, ("", GARBAGE, *said.lexicon), said.lexicon, said.guessed, rules)
+
+    @cached_property
+    def labels(self) -> dict[str, int]:
+        return {word: label for label, word in enumerate(self.words)}
+
+
+def written_words(text: str) -> list[str]:
+    """Return a text's words as written, punctuation attached."""
+    return [token for token, _, _ in split_written(text)]
+
+
+def transcript_acceptor(text: str, script: Script) -> Machine:
+    """Return the acceptor of a text's readings, all of whose words `script` must be able to say."""
+    arcs: list[tuple[int, int, int, int, float]] = []
+    here, states = 0, 1
+    for token in written_words(text):
+        ways = script.readings[token]
+        if ways == [()]:
+            continue
+        after, states = states, states + 1
+        for way in ways:
+            stops = [here, *range(states, states + len(way) - 1), after]
+            states += len(stops) - 2
+            labels = [script.labels[word] for word in way] or [0]
+            arcs += [(stops[i], stops[i + 1], n, n, 0.0) for i, n in enumerate(labels)]
+        here = after
+    return Machine.of(arcs, {here: 0.0})

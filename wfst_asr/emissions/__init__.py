@@ -1,0 +1,1 @@
+"""Emission densities: everything that turns features into log-likelihoods."""

@@ -1,0 +1,1 @@
+"""HMM topologies, state-tying trees, and plain HMMs."""

@@ -1,0 +1,1 @@
+"""The acoustic model: frontend, phones, tying, transitions and emissions."""

@@ -1,0 +1,51 @@
+"""The decoding defaults that belong to a model, because they depend on the scale of its scores."""
+
+import math
+from dataclasses import astuple, dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Beams are costs after acoustic scaling.
+
+    Attributes:
+        acoustic_scale, transition_scale: Weights of emission and HMM transition costs against
+            those of the grammar and lexicon.
+        beam, max_active: Pruning for an n-gram or a foreign graph.
+        grammar_beam, grammar_max_active: Pruning for a grammar.
+        silence_probability: Of a pause between words, where the lexicon gives none.
+        word_cost: Added for each word of an n-gram.
+        garbage_bonus: Added to the garbage pdf's log-likelihood where a graph uses it.
+        stride: Against a grammar, one frame in this many is scored and stands for the others.
+        confidence: Weights of the logistic model in `decode.confidence`; empty for the usual ones.
+        threshold: Sentences of a grammar with less confidence than this are rejected.
+    """
+
+    acoustic_scale: float = 0.075
+    transition_scale: float = 0.1
+    beam: float = 13.0
+    max_active: int = 7000
+    grammar_beam: float = 20.0
+    grammar_max_active: int = 2000
+    silence_probability: float = 0.3
+    word_cost: float = 0.0
+    garbage_bonus: float = 0.0
+    stride: int = 2
+    confidence: tuple[float, ...] = ()
+    threshold: float = 0.2
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "confidence", tuple(self.confidence))
+        numbers = [value for value in astuple(self) if not isinstance(value, tuple)]
+        counts = self.max_active, self.grammar_max_active, self.stride
+        if not (
+            all(
+                math.isfinite(value) and abs(value) < 2**31
+                for value in (*numbers, *self.confidence)
+            )
+            and all(isinstance(count, int) and count > 0 for count in counts)
+            and min(self.acoustic_scale, self.beam, self.grammar_beam) > 0
+            and 0 <= self.silence_probability < 1
+            and 0 <= self.threshold <= 1
+        ):
+            raise ValueError("a decoding setting is out of range")

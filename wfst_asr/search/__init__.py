@@ -1,0 +1,1 @@
+"""The decoding graph and the one search over it."""

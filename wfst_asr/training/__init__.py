@@ -1,0 +1,1 @@
+"""Training and adapting acoustic models: one trainer, driven by a recipe of stages."""

@@ -1,0 +1,147 @@
+"""A part of the corpus on disk: the unit of parallel work, and what keeps memory bounded."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wfst_asr.core.arrays import Floats, Indices, offsets_of
+from wfst_asr.core.container import Arrays, checksum
+from wfst_asr.core.files import replacing, write_whole
+from wfst_asr.features.frontend import Frontend, apply_affine, repeat_edges
+from wfst_asr.features.normalise import CausalNormaliser, normalise
+
+
+@dataclass(frozen=True)
+class Clip:
+    """One utterance of a shard.
+
+    Attributes:
+        causal: Whether it is normalised as a live stream would be.
+    """
+
+    id: str
+    speaker: str
+    text: str
+    frames: int
+    causal: bool = False
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A folder of clips and of arrays about them, as one step of a training run sees it.
+
+    A step writes under its own number and reads what earlier steps wrote. So a step that is
+    repeated, after a worker or the whole run was killed, sees exactly what it saw before.
+    """
+
+    folder: Path
+    step: int
+
+    def create(self, clips: list[Clip], powers: list[Floats]) -> None:
+        """Store clips with their mel powers."""
+        logs = np.log(np.concatenate(powers) + np.float32(1e-6)).astype(np.float16)
+        self.write("audio", {"log_power": logs})
+        write_whole(self.folder / "clips.json", json.dumps([asdict(clip) for clip in clips]))
+
+    @cached_property
+    def clips(self) -> list[Clip]:
+        return [Clip(**entry) for entry in json.loads((self.folder / "clips.json").read_bytes())]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The frames of each clip, within the shard's."""
+        bounds = offsets_of([clip.frames for clip in self.clips]).tolist()
+        return list(map(slice, bounds, bounds[1:]))
+
+    @cached_property
+    def speakers(self) -> Indices:
+        """The number, within this shard, of each clip's speaker."""
+        return np.unique([clip.speaker for clip in self.clips], return_inverse=True)[1]
+
+    def write(self, name: str, arrays: Arrays) -> None:
+        """Store arrays for later steps to `read`."""
+        _save(self.folder / f"{name}.{self.step:06d}", arrays)
+
+    def read(self, name: str) -> dict[str, NDArray[Any]]:
+        """Return the arrays last written under this name, memory-mapped; empty if there are none."""
+        version = self.version(name)
+        return _load(self.folder / version) if version else {}
+
+    def version(self, name: str) -> str:
+        """Return a text that changes whenever `read(name)` does, and is empty if that is."""
+        versions = (path.name for path in self.folder.glob(f"{name}.[0-9]*"))
+        return max((v for v in versions if int(v[-6:]) < self.step), default="")
+
+    def cached(self, name: str, key: str, compute: Callable[[], Arrays]) -> dict[str, NDArray[Any]]:
+        """Return arrays that depend on `key` alone, keeping those of the latest key on disk."""
+        path = self.folder / f"{name}-{checksum(key, {})}"
+        if not (path / _COMPLETE).exists():
+            arrays = dict(compute())
+            for stale in self.folder.glob(f"{name}-*"):
+                shutil.rmtree(stale, ignore_errors=True)
+            _save(path, arrays)
+            return arrays
+        return _load(path)
+
+    def powers(self) -> Iterator[Floats]:
+        """Yield each clip's (T, bands) mel power."""
+        logs = self.read("audio")["log_power"]
+        return (np.exp(logs[span].astype(np.float32)) for span in self.spans)
+
+    def cepstra(self, frontend: Frontend) -> Floats:
+        """Return all frames' normalised cepstra, before splicing."""
+
+        def compute() -> Arrays:
+            pairs = zip(self.powers(), self.clips, strict=True)
+            logs = [normalised(power, frontend.usual, clip.causal) for power, clip in pairs]
+            return {"values": np.concatenate([part @ frontend.basis for part in logs])}
+
+        key = checksum("", {"usual": frontend.usual, "basis": frontend.basis})
+        return self.cached("cepstra", key, compute)["values"]
+
+    def features(self, frontend: Frontend) -> Floats:
+        """Return all frames' features, through each speaker's transform if there are any."""
+
+        def compute() -> Arrays:
+            cepstra, transforms = self.cepstra(frontend), self.read("transforms").get("by_speaker")
+            values = np.empty((len(cepstra), frontend.dimension), np.float32)
+            for span, speaker in zip(self.spans, self.speakers, strict=True):
+                part = frontend.project(repeat_edges(cepstra[span], *[frontend.context] * 2))
+                values[span] = (
+                    part if transforms is None else apply_affine(transforms[speaker], part)
+                )
+            return {"values": values}
+
+        matrices = {name: getattr(frontend, name) for name in ("usual", "basis", "transform")}
+        key = checksum(self.version("transforms"), matrices)
+        return self.cached("features", key, compute)["values"]
+
+
+def normalised(power: Floats, usual: Floats, causal: bool) -> Floats:
+    """Return a clip's normalised log powers, as a file or as a live stream would give them."""
+    if causal:
+        return CausalNormaliser(usual).feed(power, last=True).values
+    return normalise(power, usual).values
+
+
+_COMPLETE = "complete"
+
+
+def _save(folder: Path, arrays: Arrays) -> None:
+    for name, array in arrays.items():
+        with replacing(folder / f"{name}.npy", durable=False) as draft:
+            np.save(draft, array, allow_pickle=False)
+    with replacing(folder / _COMPLETE, durable=False) as draft:
+        draft.touch()
+
+
+def _load(folder: Path) -> dict[str, NDArray[Any]]:
+    files = folder.glob("[!.]*.npy")
+    return {path.stem: np.asarray(np.load(path, "r", allow_pickle=False)) for path in files}
