@@ -6,29 +6,24 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wfst_asr.audio.find import find_audio
 from wfst_asr.audio.samples import Resampler, as_frames, checked_rate, mix_down, to_mono_float
-from wfst_asr.audio.source import BLOCK_SAMPLES, RAW_SUFFIXES, open_recording
+from wfst_asr.audio.source import BLOCK_SAMPLES, open_recording
 from wfst_asr.core.arrays import Floats
-from wfst_asr.core.errors import AsrError, SourceError
-from wfst_asr.core.files import PathArg, reading
+from wfst_asr.core.errors import AsrError
+from wfst_asr.core.files import PathArg
 
 __all__ = [
-    "AUDIO_SUFFIXES", "AudioInfo", "AudioSource", "Resampler", "describe_audio", "files_under",
-    "find_audio", "is_audio_name", "read_audio", "read_blocks", "to_mono_float",
+    "AudioInfo", "AudioSource", "Resampler", "describe_audio",
+    "find_audio", "read_audio", "read_blocks", "to_mono_float",
 ]  # fmt: skip
 
 AudioSource = PathArg | IO[bytes] | bytes | NDArray[Any] | Sequence[float]
-AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".opus", ".ogg", ".oga", ".mp3", ".aiff", ".aif",
-                  ".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".nist", ".wave", ".voc",
-                  *RAW_SUFFIXES)  # fmt: skip
-# These cannot be read, but a recording in a folder should be reported, not passed over.
-_LISTED_SUFFIXES = (*AUDIO_SUFFIXES, ".m4a", ".aac", ".webm", ".wma", ".amr")
 _SPAN_OVERSHOOT = 0.5  # seconds by which a span may outlast its recording, as in Kaldi
 
 
@@ -99,45 +94,6 @@ def describe_audio(path: PathArg) -> AudioInfo:
         return AudioInfo(
             sound.samplerate, sound.channels, seconds, f"{sound.format} {sound.subtype}"
         )
-
-
-def find_audio(paths: Iterable[PathArg]) -> list[str]:
-    """Replace each folder by the recordings under it, sorted. Other paths stay as given.
-
-    Raises SourceError for a folder that holds no recordings.
-    """
-    found = []
-    for path in map(os.fspath, paths):
-        if path == "-" or not os.path.isdir(path):  # noqa: PTH112 (Path raises on a long name)
-            found.append(path)
-            continue
-        inside = list(filter(is_audio_name, files_under(path)))
-        if not inside:
-            remedy = "give a folder of .wav, .flac, .ogg, .opus or .mp3 files, or name each file"
-            raise SourceError(path, None, "there are no audio files in this folder", remedy)
-        found += map(str, inside)
-    return found
-
-
-def is_audio_name(path: Path) -> bool:
-    """Tell whether a file's extension is that of a recording."""
-    return path.suffix.lower() in _LISTED_SUFFIXES
-
-
-def files_under(folder: PathArg) -> list[Path]:
-    """List a folder's files at any depth, sorted, leaving out hidden files and folders."""
-    files, seen, waiting = [], set(), [Path(folder)]
-    while waiting:
-        current = waiting.pop()
-        with reading(current):
-            if (real := current.resolve()) in seen:  # links may lead in a circle
-                continue
-            seen.add(real)
-            with os.scandir(current) as entries:
-                for entry in sorted(entries, key=lambda entry: entry.name, reverse=True):
-                    if not entry.name.startswith("."):
-                        (waiting if entry.is_dir() else files).append(current / entry.name)
-    return sorted(files, key=lambda file: file.parts)
 
 
 def _frame_range(span: tuple[float, float] | None, rate: int) -> tuple[int, int]:

@@ -12,12 +12,12 @@ from typing import IO, Any
 import soundfile
 from numpy.typing import NDArray
 
+from wfst_asr.audio.find import RAW_SUFFIXES
 from wfst_asr.audio.samples import checked_rate
-from wfst_asr.audio.truncation import is_cut_short, promised_frames, wav_data
+from wfst_asr.audio.truncation import has_unread_audio, is_cut_short, promised_frames, wav_data
 from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import PathArg, reading
 
-RAW_SUFFIXES = (".raw", ".pcm")
 RAW_RATE = 16_000
 BLOCK_SAMPLES = 1 << 18
 MAX_PIPED_BYTES = 4 << 30
@@ -39,6 +39,7 @@ class _Sequential(soundfile.SoundFile):
 class Recording:
     """An open recording. `promised` is its number of frames, or 0 where that is not known."""
 
+    file: IO[bytes]
     sound: soundfile.SoundFile
     promised: int
 
@@ -48,7 +49,7 @@ class Recording:
         if 0 < first < self.promised and sound.format != "MP3" and sound.subtype[:3] != "GSM":
             position = sound.seek(first)
         dtype: Any = "int16" if sound.subtype == "PCM_16" else "float32"
-        end = min(end, self.promised or end)
+        asked, end = end, min(end, sound.frames)
         while position < end:
             wanted = min(BLOCK_SAMPLES // sound.channels, end - position)
             block = sound.read(wanted, dtype, always_2d=True)
@@ -61,6 +62,12 @@ class Recording:
             found, stated = position / sound.samplerate, self.promised / sound.samplerate
             problem = f"the file is truncated: it holds {found:.2f} s of the {stated:.2f} s stated"
             raise AsrError(problem, _COPY_AGAIN)
+        if position < asked and has_unread_audio(self.file, sound):
+            problem = (
+                f"only the first {position / sound.samplerate:.2f} s can be decoded: the file "
+                "is several joined together, or an MP3 of variable bit rate with no length header"
+            )
+            raise AsrError(problem, _CONVERT)
         if position == 0:
             raise AsrError("the recording is empty: it holds no samples", "record it again")
 
@@ -107,6 +114,8 @@ def _open(
     file.seek(0)
     try:
         sound = stack.enter_context(_Sequential(path or file, "r", **layout))
+        if path and sound.format == "MP3":  # through `file`, to see how far decoding gets
+            sound = stack.enter_context(_Sequential(file))
     except soundfile.LibsndfileError as error:
         raise _unreadable(head, error) from error
     checked_rate(sound.samplerate)
@@ -115,7 +124,7 @@ def _open(
         raise AsrError("the file is truncated: it ends before its audio does", _COPY_AGAIN)
     promised = promised_frames(file, sound)
     file.seek(resume)
-    return Recording(sound, promised)
+    return Recording(file, sound, promised)
 
 
 def _seekable(source: PathArg | IO[bytes], stack: ExitStack) -> tuple[IO[bytes], Any]:

@@ -13,6 +13,8 @@ import soundfile
 
 _log = logging.getLogger(__name__)
 _MAX_CHUNKS = 1000
+_NEXT_CHUNK = re.compile(rb"ID3|TAG|[A-Za-z_][\w ]{3}")
+_MP3_SLACK = 4096  # bytes of padding frames and small tags that may follow the audio
 _MAX_OGG_PAGE = 27 + 255 + 255 * 255
 # What libsndfile logs on opening a file whose outer size is wrong, as (stated, present).
 _SIZES = re.compile(
@@ -32,7 +34,7 @@ class WavData(NamedTuple):
     offset: int
     stated: int
     present: int
-    unfinished: bool  # the header says that there are no samples, yet samples follow it
+    unfinished: bool  # more samples follow than the header states, as when a recorder is killed
 
 
 def wav_data(file: IO[bytes]) -> WavData | None:
@@ -51,7 +53,11 @@ def wav_data(file: IO[bytes]) -> WavData | None:
             break
         stated, offset = number(chunk[4:]), file.tell()
         if chunk[:4] == b"data":
-            unfinished = stated == 0 and size > offset and number(head[4:8]) + 8 != size
+            file.seek(stated + stated % 2, os.SEEK_CUR)
+            after = file.read(4)
+            unfinished = len(after) == 4 and not _NEXT_CHUNK.match(after)
+            if stated and number(head[4:8]) + 8 == size:
+                unfinished = False  # the writer did finish, so what follows is padding
             return WavData(offset, stated, size - offset, unfinished)
         file.seek(stated + stated % 2, os.SEEK_CUR)
     return None
@@ -72,7 +78,8 @@ def is_cut_short(file: IO[bytes], sound: soundfile.SoundFile, name: str) -> bool
         counts = re.findall(_STATED_FRAMES[sound.format], log)
         return bool(counts) and int(counts[-1]) > sound.frames
     if sound.format == "SDS":
-        return "short read" in log
+        file.seek(-1, os.SEEK_END)
+        return file.read(1) != b"\xf7"  # the byte that ends a MIDI message
     if sound.format == "VOC":
         return "truncated file" in log
     return any(_falls_short(int(stated), int(present)) for stated, present in _SIZES.findall(log))
@@ -90,16 +97,35 @@ def promised_frames(file: IO[bytes], sound: soundfile.SoundFile) -> int:
     return sound.frames if sound.frames < 1 << 62 else 0
 
 
+def has_unread_audio(file: IO[bytes], sound: soundfile.SoundFile) -> bool:
+    """Tell whether a file that was decoded to its supposed end holds more audio after that.
+
+    libsndfile stops after the first of several files joined byte by byte, and where it guesses
+    that an MP3 of variable bit rate ends. An MP3 must have been decoded through `file`.
+    """
+    if sound.format == "MP3":
+        rest = file.read(1 << 16)
+        return len(rest) > _MP3_SLACK and not re.search(b"APETAGEX|LYRICS", rest[:_MP3_SLACK])
+    if sound.format == "OGG":
+        file.seek(0)
+        return file.read(18)[14:] != _last_ogg_page(file)[14:18]  # the streams' serial numbers
+    return False
+
+
 def _falls_short(stated: int, present: int) -> bool:
     # SoX, arecord, FFmpeg and others put a size near 2 or 4 GiB where they do not know it yet.
     placeholder = 0x7E00_0000 <= stated <= 0x8100_0000 or stated >= 0xFF00_0000
     return stated > present + 1 and not placeholder  # the last byte may be padding
 
 
-def _ogg_is_cut(file: IO[bytes], name: str) -> bool:
+def _last_ogg_page(file: IO[bytes]) -> bytes:
     file.seek(max(0, file.seek(0, os.SEEK_END) - 2 * _MAX_OGG_PAGE))
     tail = file.read()
-    page = tail[max(0, tail.rfind(b"OggS\0")) :]
+    return tail[max(0, tail.rfind(b"OggS\0")) :]
+
+
+def _ogg_is_cut(file: IO[bytes], name: str) -> bool:
+    page = _last_ogg_page(file)
     if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
         return True
     if not page[5] & 4:  # browsers and live encoders leave the mark out, so this is no error

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from wfst_asr.audio.read import files_under, is_audio_name
+from wfst_asr.audio.find import files_under, is_audio_name
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg, read_text, reading
 from wfst_asr.corpus.table import read_table, write_corpus

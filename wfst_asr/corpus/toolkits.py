@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from wfst_asr.audio.read import AUDIO_SUFFIXES
+from wfst_asr.audio.find import AUDIO_SUFFIXES
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import read_text
 from wfst_asr.corpus.lines import keyed_lines, numbered_lines, parse_span, split_trn

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from wfst_asr.audio.read import files_under
+from wfst_asr.audio.find import files_under
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg, read_text, reading
 from wfst_asr.core.phones import SILENCE_NAME

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.result import Result, Word
 from wfst_asr.evaluate.edits import NO_WORD, Costs, comparable, line_up
 from wfst_asr.evaluate.texts import TextSource, paired, read_texts
 
-_COSTS = Costs(substitution=4000, gap=3000, optional=1)  # those of NIST's rover
+_COSTS = Costs(substitution=4, gap=3)  # those of NIST's rover
 Slot = dict[str, list[Word]]  # each candidate for one place, with the words that vote for it
 
 
@@ -41,7 +40,8 @@ def combine(
     """Line up two or more hypotheses and keep the winning word in each place, by utterance id.
 
     Each is anything that `score` takes. Put the best first: it guides the alignment and wins
-    ties. A hypothesis that lacks an utterance votes for no words in it.
+    ties between words. As in NIST's rover, a word wins a tie against no word.
+    A hypothesis that lacks an utterance votes for no words in it.
     """
     if isinstance(hypotheses, str) or len(hypotheses) < 2:
         raise AsrError("voting needs at least two hypotheses", "give three or more if you can")
@@ -74,7 +74,7 @@ def _vote(results: list[Result | None], voting: Voting, audio: str | None) -> Re
     if not winners:
         return Result("no_match", audio=audio, reason="no word won the vote")
     text = " ".join(word.text for word in winners)
-    confidence = round(fmean(word.confidence for word in winners), 4)
+    confidence = round(_mean([word.confidence for word in winners]), 4)
     return Result("match", text, confidence, words=_in_time_order(winners), audio=audio)
 
 
@@ -90,14 +90,20 @@ def _winner(slot: Slot, systems: int, voting: Voting) -> Word:
     """Return the best candidate, with its voters' mean times and its score as its confidence."""
 
     def merit(votes: list[Word]) -> float:
+        if voting.alpha == 1:
+            return len(votes) / systems
         confidences = [word.confidence for word in votes]
-        confidence = max(confidences) if voting.maximum else fmean(confidences)
+        confidence = max(confidences) if voting.maximum else _mean(confidences)
         return round(voting.alpha * len(votes) / systems + (1 - voting.alpha) * confidence, 9)
 
-    votes = max(slot.values(), key=merit)
+    votes = max(slot.values(), key=lambda votes: (merit(votes), votes[0].text != NO_WORD))
     times = [(w.start, w.end) for w in votes if w.start is not None and w.end is not None]
-    start, end = (round(fmean(t), 3) for t in zip(*times, strict=True)) if times else (None, None)
+    start, end = (round(_mean(t), 3) for t in zip(*times, strict=True)) if times else (None, None)
     return Word(votes[0].text, start, end, round(merit(votes), 4))
+
+
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values)
 
 
 def _in_time_order(words: list[Word]) -> list[Word]:

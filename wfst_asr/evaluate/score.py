@@ -10,7 +10,7 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 
 from wfst_asr.core.errors import AsrError
-from wfst_asr.evaluate.edits import Costs, comparable, line_up
+from wfst_asr.evaluate.edits import Costs, comparable, line_up_words
 from wfst_asr.evaluate.texts import TextSource, paired, read_texts
 
 _log = logging.getLogger(__name__)
@@ -171,7 +171,7 @@ def _compare(name: str, speaker: str | None, reference: str, hypothesis: str) ->
     else:
         pairs = tuple(
             (None if i is None else said[i], None if j is None else heard[j])
-            for i, j in line_up([(word,) for word in said], heard, _COSTS)
+            for i, j in line_up_words(said, heard, _COSTS)
         )
     errors = sum(left != right for left, right in pairs)
     deletions, insertions = len(pairs) - len(heard), len(pairs) - len(said)

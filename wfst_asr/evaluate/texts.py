@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from wfst_asr.audio.read import is_audio_name
+from wfst_asr.audio.find import is_audio_name
 from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import PathArg, read_text, reading
 from wfst_asr.core.result import Result, Word
@@ -72,8 +72,8 @@ def read_texts(sources: Sequence[TextSource], formats: Sequence[str | None]) -> 
         else:
             bare[place] = path, text
     known = {_loose(name) for texts in read.values() if texts.keyed for name in texts.results}
-    keyed = _begin_with_ids([text for _, text in bare.values()], known)
-    for place, (path, text) in bare.items():
+    have_ids = _begin_with_ids([text for _, text in bare.values()], known)
+    for (place, (path, text)), keyed in zip(bare.items(), have_ids, strict=True):
         _log.info("Reading %s as %s", path, "ids followed by words" if keyed else "plain lines")
         read[place] = _parse(text, path, "kaldi" if keyed else "lines")
     return [read[place] for place in range(len(sources))]
@@ -166,18 +166,19 @@ def _evident_format(text: str) -> str | None:
     return "trn" if 2 * sum(split_trn(line)[1] is not None for line in lines) > len(lines) else None
 
 
-def _begin_with_ids(texts: list[str], known: set[str]) -> bool:
-    """Tell whether the first words of these files are ids, given the ids of the other sources."""
+def _begin_with_ids(texts: list[str], known: set[str]) -> list[bool]:
+    """Tell of each file whether its first words are ids, given the ids of the other sources."""
     firsts = [[line.split(maxsplit=1)[0] for _, line in numbered_lines(text)] for text in texts]
-    words = [word for column in firsts for word in column]
-    if known and 2 * sum(_loose(word) in known for word in words) > len(words):
-        return True
-    if all(re.search(r"[\d_]", word) for word in words) and not all(map(str.isdigit, words)):
-        return True
-    # Distinct first words that every file shares, in another order or all numbers, are ids too.
-    shared = len(firsts) > 1 and all(sorted(column) == sorted(set(firsts[0])) for column in firsts)
-    reordered = any(column != firsts[0] for column in firsts)
-    return shared and (reordered or (len(firsts[0]) > 1 and all(map(str.isdigit, words))))
+    # Distinct first words that every file shares, in another order or all numbers, are ids.
+    if len(firsts) > 1 and all(sorted(words) == sorted(set(firsts[0])) for words in firsts):
+        numbered = len(firsts[0]) > 1 and all(map(str.isdigit, firsts[0]))
+        if numbered or any(words != firsts[0] for words in firsts):
+            return [True] * len(texts)
+    return [
+        2 * sum(_loose(word) in known for word in words) > len(words)
+        or all(re.search(r"[\d_]", word) and not word.isdigit() for word in words)
+        for words in firsts
+    ]
 
 
 def _parse(text: str, path: Path, format: str) -> Texts:
@@ -218,8 +219,9 @@ def _parse_json(text: str, path: Path) -> dict[str, Result]:
             audio = fields.get("audio")
             name = str(fields["id"]) if "id" in fields else Path(fields["audio"]).stem
             words = list(map(_json_word, fields.get("words", ())))
-            said = fields["text"] if fields.get("status", "match") == "match" else ""
-            results.append(Result("match", str.strip(said), words=words, audio=audio))
+            results.append(
+                Result("match", str.strip(fields["text"] or ""), words=words, audio=audio)
+            )
             names.append(Utterance(name, Path(audio or ""), None, None))
         except (
             ValueError,
