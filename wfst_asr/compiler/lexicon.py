@@ -103,6 +103,10 @@ class Spellings:
         """Return a row for each pronunciation of each word: its index in `words`, and its own."""
         return _ranges(self.first[words], self.first[words + 1])
 
+    def size_with(self, g: Machine) -> int:
+        """Return how many phones it takes to spell out every arc of G in every way."""
+        return int(np.diff(self.offset[self.first])[g.ilabel].sum())
+
     def disambiguated(self, num_labels: int) -> "Spellings":
         """Return a copy in which homophones differ in the marks on their last phones."""
         seen: dict[tuple[int, ...], int] = {}
@@ -137,7 +141,10 @@ class _PhoneIndex(dict[str, int]):
 
 def pronunciations_of(word: str, lexicon: Lexicon) -> Sequence[Pronunciation]:
     """Return the ways to say a word of G, which may be none."""
-    return _GARBAGE_ENTRY if word == GARBAGE else lexicon.get(fold(word), ())
+    if word == GARBAGE:
+        return _GARBAGE_ENTRY
+    # A phone loop's lexicon keeps letter case, which tells X-SAMPA's phones apart.
+    return lexicon.get(word) or lexicon.get(fold(word), ())
 
 
 def _ranges(begin: Ints, end: Ints) -> tuple[Ints, Ints]:
@@ -228,15 +235,34 @@ def build_l(
     `disambiguate`, homophones carry marks, and the output label `len(words)` stands for an
     epsilon of G, so that L composed with a deterministic G can be determinised.
     """
-    loop = np.arange(1, len(words), dtype=np.int32)
-    zeros = np.zeros_like(loop)
-    g = Machine(0, np.zeros(1, "f4"), zeros, zeros, loop, loop, zeros.astype("f4"))
     spellings = Spellings.of(words, lexicon, phones)
-    if not disambiguate:
-        return spell_out(g, spellings, silence_probability)
-    plain = spell_out(g, spellings.disambiguated(phones.num_labels), silence_probability)
+    if disambiguate:
+        return disambiguated_l(spellings, phones, silence_probability)
+    return spell_out(_word_loop(spellings), spellings, silence_probability)
+
+
+def disambiguated_l(spellings: Spellings, phones: PhoneSet, silence_probability: float) -> Machine:
+    """Return `build_l`'s disambiguated L for words that have been looked up already."""
+    marked = spellings.disambiguated(phones.num_labels)
+    plain = spell_out(_word_loop(spellings), marked, silence_probability)
     source = np.flatnonzero(plain.final < np.inf)  # an epsilon may come wherever a sentence may end
-    extra = source, 0 * source, 0 * source + phones.num_labels, 0 * source + len(words)
+    zeros = np.zeros_like(source)
+    extra = source, zeros, zeros + phones.num_labels, zeros + len(spellings.first) - 1
     columns = plain.source, plain.target, plain.ilabel, plain.olabel, plain.cost
     joined = map(np.append, columns, (*extra, plain.final[source]))
     return Machine(plain.start, plain.final, *joined)
+
+
+def _word_loop(spellings: Spellings) -> Machine:
+    words = np.arange(1, len(spellings.first) - 1, dtype=np.int32)
+    zeros = np.zeros_like(words)
+    return Machine(0, np.zeros(1, "f4"), zeros, zeros, words, words, zeros.astype("f4"))
+
+
+def phone_symbols(labels: Ints, phones: PhoneSet) -> dict[int, str]:
+    """Name the plain labels and any marked ones among `labels`: UW_E#1 ends a homophone."""
+    names = {0: ""} | {label: phones.label_name(label) for label in range(1, phones.num_labels)}
+    for label in np.unique(labels[labels >= phones.num_labels]).tolist():
+        mark, plain = divmod(label, phones.num_labels)
+        names[label] = f"{names[plain]}#{mark}" if plain else "#0"
+    return names

@@ -1,19 +1,33 @@
-"""LG: from phones marked with their position to the sentences of a word acceptor."""
+"""LG: from phones marked with their position to the sentences of a word acceptor.
+
+`compile_lg` returns arrays for the later stages. `g_fst`, `l_fst` and `lg_fst` return the stages
+as pynini FSTs with symbol tables, such that composing L with G gives the paths of LG.
+"""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from wfst_asr.compiler.lexicon import Spellings, spell_out
+from wfst_asr.compiler.lexicon import USUAL, disambiguated_l, phone_symbols, spell_out
+from wfst_asr.compiler.rules import Phonology
 from wfst_asr.compiler.trees import spell_as_trees
-from wfst_asr.compiler.words import keep_arcs, optimize_g
+from wfst_asr.compiler.words import is_deterministic, keep_arcs, optimize_g
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import PhoneSet
-from wfst_asr.fst.convert import to_fst, to_machine
+from wfst_asr.fst.bounded import LimitError, run_bounded
+from wfst_asr.fst.convert import Fst, require_pynini, to_fst, to_machine
+from wfst_asr.fst.operations import DELTA, compose, minimize_in_place
 from wfst_asr.lexicon.entries import Lexicon
+from wfst_asr.lexicon.rules import Rules
 
+MAX_PHONE_ARCS = 400_000_000
+"""The most phones that spelling out every arc of G may take: about 50 million n-grams."""
+
+_OPENFST_UP_TO = 20_000  # phone arcs; beyond, building trees directly saves time that shows
+_WORTH_REPORTING = 200_000  # word arcs
 _log = logging.getLogger(__name__)
 
 
@@ -24,19 +38,101 @@ def compile_lg(
     phones: PhoneSet,
     *,
     silence_probability: float = 0.5,
-    rules: Sequence[object] = (),
+    rules: Sequence[Rules] = (),
     blame: str = "",
 ) -> Machine:
-    """Return the optimised LG."""
-    spellings = Spellings.of(words, lexicon, phones)
-    g = optimize_g(keep_arcs(g, np.diff(spellings.first)[g.ilabel] > 0))
-    if not (g.final < np.inf).any():
-        raise AsrError("the grammar has no sentence whose words all have pronunciations")
-    return to_machine(to_fst(spell_as_trees(g, spellings, silence_probability)).connect())
+    """Return L composed with the word acceptor G, determinised and minimised.
+
+    Input labels are `core.phones.label_of` the model's `phones`, and output labels index `words`.
+    Each pair of a sentence and its phones keeps the cost of its best path. A word's label lies on
+    one of its own phones, and its cost comes as early in the word as it can. There is no dead state
+    and no epsilon cycle. Epsilons stand for back-offs and the like, and phones that rules delete.
+
+    Raises AsrError if no sentence can be pronounced, and LimitError, naming `blame`, if the work
+    passes limits that grow with the size of G.
+    """
+    report = _log.info if g.num_arcs > _WORTH_REPORTING else _log.debug
+    report("Looking up %s words", f"{len(words) - 1:,}")
+    phonology = Phonology(words, lexicon, phones, rules)
+    try:
+        report("Optimising G, which has %s arcs", f"{g.num_arcs:,}")
+        g = optimize_g(keep_arcs(g, np.diff(phonology.spellings.first)[g.ilabel] > 0))
+        if not (g.final < np.inf).any():
+            problem = "the grammar has no sentence whose words all have pronunciations"
+            raise AsrError(problem, "see what `wfst-asr check` says, or fill its lists")
+        report("Building LG")
+        lg = _determinized(g, phonology, silence_probability)
+        if phonology.waiting:
+            report("Applying rules across words")
+            size = lg.num_arcs * len(phonology.waiting)
+            limits = 5 + size / 50_000, (1 << 30) + 3000 * lg.num_arcs
+            lg = run_bounded(phonology.finish, lg, seconds=limits[0], memory=limits[1])
+    except LimitError as error:
+        raise LimitError(
+            f"{blame or 'the grammar'} is too complex to compile: {error.problem}",
+            "simplify it: look for long runs of optional words and repeats within repeats",
+        ) from None
+    report("LG has %s states and %s arcs", f"{lg.num_states:,}", f"{lg.num_arcs:,}")
+    return lg
+
+
+def _determinized(g: Machine, phonology: Phonology, silence_probability: float) -> Machine:
+    spellings, phones = phonology.spellings, phonology.phones
+    if (size := spellings.size_with(g)) > MAX_PHONE_ARCS:
+        raise LimitError(f"it spells out to {size:,} phones, and the limit is {MAX_PHONE_ARCS:,}")
+    small = max(size, len(spellings.labels)) <= _OPENFST_UP_TO
+    if not (small and is_deterministic(g) and (spellings.pause == USUAL).all()):
+        lg = spell_as_trees(g, spellings, silence_probability)
+        return lg if silence_probability else to_machine(to_fst(lg).connect())
+    # On these conditions each subset is one node of a prefix tree, so the work is linear.
+    lexicon = to_fst(disambiguated_l(spellings, phones, silence_probability))
+    composed = compose(
+        lexicon, to_fst(_with_visible_epsilons(g, len(spellings.first) - 1)), stage="L and G"
+    )
+    lg = to_machine(minimize_in_place(require_pynini().determinize(composed, delta=DELTA)))
+    return replace(lg, ilabel=lg.ilabel % phones.num_labels)
+
+
+def _with_visible_epsilons(g: Machine, num_words: int) -> Machine:
+    return replace(g, ilabel=np.where(g.ilabel == 0, num_words, g.ilabel))
+
+
+def g_fst(g: Machine, words: Sequence[str]) -> Fst:
+    """Return G optimised and sorted by input. Any epsilon left is #0 on the input tape."""
+    symbols = dict(enumerate([*words, "#0"]))
+    visible = _with_visible_epsilons(optimize_g(g), len(words))
+    return to_fst(visible, symbols, symbols).arcsort("ilabel")
+
+
+def l_fst(
+    words: Sequence[str],
+    lexicon: Lexicon,
+    phones: PhoneSet,
+    *,
+    silence_probability: float = 0.5,
+    rules: Sequence[Rules] = (),
+) -> Fst:
+    """Return L with disambiguation symbols, sorted by output, after the rules within words.
+
+    If there are rules across words, they are not in L, and its phones are the lexicon's own.
+    """
+    phonology = Phonology(words, lexicon, phones, rules)
+    machine = disambiguated_l(phonology.spellings, phonology.phones, silence_probability)
+    inputs = phone_symbols(machine.ilabel, phonology.phones)
+    return to_fst(machine, inputs, dict(enumerate([*words, "#0"]))).arcsort("olabel")
+
+
+def lg_fst(lg: Machine, words: Sequence[str], phones: PhoneSet) -> Fst:
+    """Return the result of `compile_lg`, sorted by input."""
+    inputs = phone_symbols(lg.ilabel, phones)
+    return to_fst(lg, inputs, dict(enumerate([*words, "#0"]))).arcsort("ilabel")
 
 
 class PhoneGraphs:
-    """Turns transcripts into phone graphs, for training and alignment, with one L for all."""
+    """Turns transcripts into phone graphs, for training and alignment, with one L for all.
+
+    It needs pynini only for rules across words.
+    """
 
     def __init__(
         self,
@@ -45,11 +141,16 @@ class PhoneGraphs:
         phones: PhoneSet,
         *,
         silence_probability: float = 0.5,
-        rules: Sequence[object] = (),
+        rules: Sequence[Rules] = (),
     ) -> None:
-        self._spellings = Spellings.of(words, lexicon, phones)
+        self._phonology = Phonology(words, lexicon, phones, rules)
         self._silence_probability = silence_probability
 
     def compose(self, g: Machine) -> Machine:
-        """Return L composed with G, path for path, each word's label on its first phone."""
-        return spell_out(g, self._spellings, self._silence_probability)
+        """Return L composed with the acceptor G, path for path, so that sums over paths hold.
+
+        Each word's label is on its first phone. Input epsilons stand only where G has them, or
+        where a rule across words deletes a phone. A word without a pronunciation has no arcs.
+        """
+        graph = spell_out(g, self._phonology.spellings, self._silence_probability)
+        return self._phonology.finish(graph)

@@ -200,11 +200,13 @@ def acceptor_from_text(
         labels |= {symbol: label for label, symbol in symbols.items()}
     states: dict[int, int] = {}
     arcs, finals = [], {}
-    for number, line in enumerate(text.split("\n"), 1):
+    lines = text.split("\n")
+    one_tape = any(len(_fields(line)) == 3 for line in lines)  # then `0 1 5 5` has a cost of 5
+    for number, line in enumerate(lines, 1):
         if not (fields := _fields(line)):
             continue
         try:
-            ends, word, cost = _parse_line(fields)
+            ends, word, cost = _parse_line(fields, one_tape)
         except ValueError as error:
             remedy = "write an arc as `0 1 word [cost]` and a final state as `1 [cost]`"
             raise SourceError(name, number, f"{error}: {line[:60]!r}", remedy) from None
@@ -224,11 +226,11 @@ def acceptor_from_text(
     return Machine.of(arcs, finals), named
 
 
-def _parse_line(fields: list[str]) -> tuple[list[int], str, float]:
+def _parse_line(fields: list[str], one_tape: bool) -> tuple[list[int], str, float]:
     is_arc = len(fields) > 2
     numbers = [_natural(field) for field in fields[: 1 + is_arc]]
     word, rest = (fields[2], fields[3:]) if is_arc else ("", fields[1:])
-    if is_arc and rest[:1] == [word]:
+    if rest[:1] == [word] and not (one_tape and word.isdigit()):
         rest = rest[1:]
     if None in numbers:
         raise ValueError("states must be whole numbers")
