@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from wfst_asr.core.errors import AsrError, Faults
 from wfst_asr.core.machine import Machine
+from wfst_asr.core.openfst import machine_to_bytes
 from wfst_asr.grammar import expand
 from wfst_asr.grammar.automaton import build_automaton
 from wfst_asr.grammar.load import (
@@ -23,6 +24,7 @@ from wfst_asr.grammar.tree import Grammar
 
 ABNF = "#ABNF 1.0;\nlanguage en; root $a;\n"
 XML = '<grammar xmlns="http://www.w3.org/2001/06/grammar" version="1.0" xml:lang="en" root="a">\n'
+UTF16 = '<?xml version="1.0" encoding="utf-16"?>'
 FSG = "FSG_BEGIN a\nNUM_STATES 2\nSTART_STATE 0\nFINAL_STATE 1\n"
 SOURCES = [
     '#JSGF V1.0;\ngrammar g;\npublic <a> = /2/ go [<b>]+ {t} | /1/ "x y";\n<b> = [<b>] on*;',
@@ -61,6 +63,7 @@ def test_all_faults_come_at_once_with_line_and_fix(tmp_path):
         ("public <a> = x |\n| y;", ":2: .* empty"),
         ("public <a> = /-1/ x | /1/ y;", "not a weight"),
         ("public <a> = x {oops;\n<b> = y;", ":1: .* never closed"),
+        ('public <a> = x;\n<b> = "oops;', ":2: .* never closed"),
         ("public <a> = x; /* oops", "never closed"),
         ("public <a> = <9..1>;", "not a possible range"),
         ("public <a> = " + "[" * 5000 + "x" + "]" * 5000 + ";", "<a> nests deeper"),
@@ -121,6 +124,7 @@ def test_imports_are_resolved_listed_and_checked(tmp_path):
         ("a.jsgf", "\ufeff#jsgf v1.0 en-US;\r\nPUBLIC <a> = José;\r\n".encode()),
         ("a.gram", "#JSGF V1.0 ISO8859-1;\npublic <a> = José;".encode("latin-1")),
         ("a.jsgf", (ABNF + "$a = José;").encode("utf-16")),
+        ("a.xml", f'{UTF16}{XML}<rule id="a">José</rule></grammar>'.encode()),
         ("a.txt", "#JSGF V1.0;\npublic <a> = José;".encode()),
         ("a.TXT", "\ufeff# people\r\n\r\n  José \r\n".encode()),
     ],
@@ -189,6 +193,17 @@ def test_an_acceptor_is_a_grammar_with_its_own_costs():
 def test_lists_are_read_as_people_save_them(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
     assert read_list(tmp_path / name) == ["Zoë", "Ng, Bob"]
+
+
+def test_openfst_files_are_grammars(tmp_path):
+    (tmp_path / "G.fst.txt").write_text("0 1 go 0.5\n1\n")
+    assert accepts(load_grammar(tmp_path / "G.fst.txt"), "go")
+    (tmp_path / "G.fst").write_bytes(machine_to_bytes(Machine.of([(0, 1, 7, 7, 0.0)], {1: 0.0})))
+    with pytest.raises(AsrError, match=r"words\.txt"):
+        load_grammar(tmp_path / "G.fst")
+    (tmp_path / "words.txt").write_text("<eps> 0\ngo 7\n")
+    grammar = load_grammar(tmp_path / "G.fst")
+    assert accepts(grammar, "go") and grammar.files[1].name == "words.txt"
 
 
 def test_a_list_with_two_columns_is_refused(tmp_path):

@@ -19,6 +19,7 @@ class Document:
         imports: (grammar, rule or "*", line) for each JSGF import.
         links: For each SRGS reference to another file, by its Ref's name: (URI, media type).
         settings: The SRGS header: root, mode, language, base and tag-format.
+        companions: Other files that the reader needed.
     """
 
     file: str
@@ -30,6 +31,7 @@ class Document:
     imports: list[tuple[str, str, int]] = field(default_factory=list)
     links: dict[str, tuple[str, str]] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
+    companions: list[Path] = field(default_factory=list)
     faults: list[AsrError] = field(default_factory=list)
 
     def fault(self, line: int | None, problem: str, remedy: str) -> None:

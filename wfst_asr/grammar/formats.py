@@ -6,9 +6,10 @@ from pathlib import Path
 
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import decode_text, read_bytes
+from wfst_asr.core.openfst import MAGIC
 from wfst_asr.grammar.document import Document
 from wfst_asr.grammar.lists import phrase_lines, phrase_list
-from wfst_asr.grammar.network import read_fsg
+from wfst_asr.grammar.network import read_fsg, read_openfst
 
 MAX_GRAMMAR_BYTES = 16 << 20
 SUFFIXES = {".jsgf": "jsgf", ".gram": "jsgf", ".jsg": "jsgf", ".abnf": "abnf", ".grxml": "xml",
@@ -25,8 +26,12 @@ _DECLARED_ENCODING = rb"""#(?:JSGF|ABNF) +\S+ +([\w-]+)|<\?xml[^>]*encoding *= *
 
 def read_file(path: Path) -> Document:
     """Read one grammar file; raise SourceError only if it cannot be had as text."""
-    text = _decode(read_bytes(path, limit=MAX_GRAMMAR_BYTES), path)
-    return read_source(text, Document(str(path), path, name=path.stem))
+    data = read_bytes(path, limit=MAX_GRAMMAR_BYTES)
+    document = Document(str(path), path, name=path.stem)
+    if data.startswith(MAGIC) or path.name.lower().endswith((".fst", ".fst.txt", ".att")):
+        read_openfst(data, path, document)
+        return document
+    return read_source(_decode(data, path), document)
 
 
 def _decode(data: bytes, path: Path) -> str:
@@ -35,6 +40,8 @@ def _decode(data: bytes, path: Path) -> str:
     encoding = (declared[1] or declared[2]).decode() if declared else "utf-8"
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"
+    elif encoding.lower() == "utf-16":  # .NET declares it in files that it then saves as UTF-8
+        encoding = "utf-8"
     try:
         if codecs.lookup(encoding).name != "utf-8":
             data = data.decode(encoding).encode()

@@ -9,7 +9,7 @@ from wfst_asr.grammar.notation import read_rule, statements
 
 _TOKENS = (
     r"(?P<RULE><[^<>\n;]*>)|(?P<WEIGHT>/[^/\n|;]*/)|(?P<REPEAT>[*+])"
-    r'|(?P<TAG>\{(?:[^}\\]|\\.)*+\})|(?P<QUOTED>"(?:[^"\\\n]|\\.)*+")|(?P<UNCLOSED_TAG>\{.*)'
+    r'|(?P<TAG>\{(?:[^}\\]|\\.)*+\})|(?P<QUOTED>"(?:[^"\\\n]|\\.)*+")|(?P<UNCLOSED_TEXT>[{"].*)'
     r'|(?P<WORD>(?:[^\s;=|*+<>()\[\]{}"/]|/(?=[^\W\d]))+)'
 )
 

@@ -41,6 +41,7 @@ def link(main: Document, lists: Mapping[str, Sequence[str]]) -> Grammar:
     roots = list(dict.fromkeys(roots + main.public))
     if not roots and not main.faults:
         main.fault(None, "the grammar has no public rule", "mark the rules to listen for as public")
+    linker.files |= {path.resolve(): None for doc in linker.prefixes for path in doc.companions}
     faults = [
         fault
         for document in linker.prefixes

@@ -1,13 +1,16 @@
-"""Grammars that are automata already: Sphinx FSG files, and acceptors given as arrays."""
+"""Grammars that are automata already: Sphinx FSG files and OpenFst acceptors."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from wfst_asr.core.errors import AsrError, SourceError
+from wfst_asr.core.files import decode_text, read_text
 from wfst_asr.core.machine import Machine
+from wfst_asr.core.openfst import MAGIC, acceptor_from_text, machine_from_bytes, symbols_from_text
 from wfst_asr.grammar.document import Document
 from wfst_asr.grammar.nodes import Network
 
@@ -68,6 +71,20 @@ def _transition(fields: list[str], size: float) -> list[_Row]:
     return [(source, target, "".join(fields[3:]), -math.log(chance))] if chance else []
 
 
+def read_openfst(data: bytes, path: Path, document: Document) -> None:
+    """Fill the document with one rule. A binary file's words are attached, or in words.txt."""
+    if data.startswith(MAGIC):
+        machine, inputs, outputs = machine_from_bytes(data, path)
+        symbols = inputs or outputs or {}
+        if not symbols and (table := path.with_name("words.txt")).is_file():
+            symbols = symbols_from_text(read_text(table), table)
+            document.companions.append(table)
+    else:
+        machine, symbols = acceptor_from_text(decode_text(data, path), path)
+    body = network_of(machine, symbols, str(path))
+    document.define(document.name.removesuffix(".fst"), body, None, public=True)
+
+
 def network_of(machine: Machine, symbols: Mapping[int, str], name: str) -> Network:
     """Return a word acceptor with its costs unchanged; raise SourceError if it is not one.
 
@@ -76,7 +93,7 @@ def network_of(machine: Machine, symbols: Mapping[int, str], name: str) -> Netwo
     words = {0: ""}
     for label in np.union1d(machine.ilabel, machine.olabel).tolist():
         if label and label not in symbols:
-            remedy = "attach the symbol table of its words"
+            remedy = "attach its symbol table, or put that beside the file as words.txt"
             raise SourceError(name, None, f"label {label} has no word", remedy)
         if label:
             words[label] = "" if symbols[label] in ("#0", "<s>", "</s>") else symbols[label]

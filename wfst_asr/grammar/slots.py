@@ -11,6 +11,7 @@ from wfst_asr.grammar.expand import Label, Mark
 from wfst_asr.grammar.nodes import TAG_KINDS, Ngram, Wildcard
 from wfst_asr.grammar.values import TYPES, typed_value
 
+_LONGEST_TAG = 2000
 _NAME = r"[^\W\d][\w.-]*"
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _STATEMENT = rf"(?:{_QUOTED}|[^;\n])+"
@@ -53,6 +54,8 @@ class Assignment(NamedTuple):
 @lru_cache(maxsize=4096)
 def assignments(tag: str) -> tuple[Assignment, ...]:
     """Return what a tag stores; nothing if any part of it is more than a simple assignment."""
+    if len(tag) > _LONGEST_TAG:
+        return ()
     if re.fullmatch(_NAME, tag.strip()):
         return (Assignment(tag.strip(), "item"),)
     found = [_assignment(part.strip()) for part in re.findall(_STATEMENT, tag) if part.strip()]
