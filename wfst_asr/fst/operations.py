@@ -34,5 +34,9 @@ def determinize_within(acceptor: Fst, max_states: int) -> Fst | None:
 
     The acceptor must be trimmed and have no cycle of negative cost.
     """
-    result = require_pynini().determinize(acceptor, delta=DELTA, nstate=max_states)
+    pynini = require_pynini()
+    # OpenFst heeds the limit only for an FST that it already knows to be an acceptor.
+    if acceptor.properties(pynini.ACCEPTOR, True) != pynini.ACCEPTOR:
+        raise ValueError("only an acceptor can be determinised within a limit")
+    result = pynini.determinize(acceptor, delta=DELTA, nstate=max_states)
     return result if result.num_states() < max_states else None  # else it was cut short
