@@ -1,37 +1,29 @@
 """`wfst-asr check`."""
 
 import json
-from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from wfst_asr.api.check import GrammarReport, check
-from wfst_asr.core.errors import AsrError
+from wfst_asr.cli import options
 from wfst_asr.grammar.load import read_list
 
 
 def command(
     grammar: Annotated[str, Argument(help="A grammar file, or the name of a bundled grammar.")],
     sentence: Annotated[list[str] | None, Argument(help="Words to parse with it.")] = None,
-    lists: Annotated[
-        list[str] | None, Option("--list", metavar="NAME=FILE", help="Phrases for a rule.")
-    ] = None,
+    lists: options.ListFiles = None,
     model: Annotated[
         str | None, Option("--model", "-m", help="Check this model's pronunciations.")
     ] = None,
-    lexicon: Annotated[list[Path] | None, Option(help="Entries over the model's own.")] = None,
+    lexicon: options.Lexicons = None,
     samples: Annotated[int, Option(min=0, max=100_000, help="How many sentences to show.")] = 5,
     seed: Annotated[int, Option(min=0, help="Another number gives other samples.")] = 0,
     format: Annotated[Literal["text", "json"], Option(case_sensitive=False)] = "text",
 ) -> None:
     """Report every fault and warning in a grammar or, given a sentence, print its parse as JSON."""
-    phrases = {}
-    for pair in lists or ():
-        name, _, file = pair.partition("=")
-        if not file:
-            raise AsrError(f"--list {pair} names no file", "write --list NAME=FILE")
-        phrases[name] = read_list(file)
+    phrases = {name: read_list(file) for name, file in options.list_files(lists).items()}
     if sentence:
         parsed = check(grammar, " ".join(sentence), lists=phrases)
         print(json.dumps(parsed.to_dict()))
