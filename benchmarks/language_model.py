@@ -1,11 +1,13 @@
 """`train-lm` beside Debian's IRSTLM on book text: held-out perplexity and CPU time.
 
-The last tenth of the text is held out. One scorer measures every model, leaving out the words
-that the training text lacks. `--scale N` also trains on N variants of the text at once.
+The last tenth of the text is held out. One scorer measures every model. It leaves out the words
+that the training text lacks, and shares out what a model sets aside for them, so that no model
+pays for its estimate of <unk>. `--scale N` also trains on N variants of the text at once.
 """
 
 import argparse
 import gzip
+import math
 import os
 import resource
 import subprocess
@@ -16,9 +18,9 @@ from time import process_time
 
 import numpy as np
 
-from wfst_asr.api.train_text import perplexity
 from wfst_asr.lm.acceptor import to_machine
 from wfst_asr.lm.arpa import read_arpa
+from wfst_asr.lm.ngram import ROOT, NGram
 
 BOOKS = Path(__file__).resolve().parents[2] / "shared/data/librispeech"
 
@@ -30,24 +32,36 @@ def cpu_seconds(*command: object) -> float:
     return sum(after[2:4]) - sum(before[2:4])
 
 
+def known_word_perplexity(ngram: NGram, lines: list[str]) -> float:
+    costs = []
+    for line in lines:
+        state = ngram.start
+        for word in [*line.split(), "</s>"]:
+            if ngram.label(word) is None:
+                state = ROOT
+                continue
+            unknown = math.exp(-ngram.advance(state, "<unk>")[0])
+            cost, state = ngram.advance(state, word)
+            costs.append(cost + math.log1p(-unknown))
+    return math.exp(np.mean(costs))
+
+
 def compare(folder: Path, lines: list[str], order: int) -> None:
     cut = len(lines) * 9 // 10
-    train, marked, test, arpa = (folder / name for name in ("train", "marked", "test", "lm.arpa"))
+    train, marked, arpa = (folder / name for name in ("train", "marked", "lm.arpa"))
     train.write_text("".join(f"{line}\n" for line in lines[:cut]))
     marked.write_text("".join(f"<s> {line} </s>\n" for line in lines[:cut]))
-    test.write_text("".join(f"{line}\n" for line in lines[cut:]))
     ours = [sys.executable, "-m", "wfst_asr", "train-lm", train, "--order", order, "-o", arpa]
     peer = ["irstlm", "tlm", f"-tr={marked}", f"-n={order}", "-ps=no", f"-o={arpa}"]
     commands = {
         "train-lm": ours,
         "train-lm --prune 3e-7": [*ours, "--prune", "3e-7"],
         "IRSTLM improved Kneser-Ney": [*peer, "-lm=ikn"],
-        "IRSTLM Witten-Bell": [*peer, "-lm=wb"],
     }
     for name, command in commands.items():
         seconds = cpu_seconds(*command)
         ngram = read_arpa(arpa)
-        score = perplexity(ngram, test).perplexity
+        score = known_word_perplexity(ngram, lines[cut:])
         print(
             f"{name:28} perplexity {score:6.1f} {sum(ngram.counts):>10,} n-grams {seconds:5.1f} s"
         )

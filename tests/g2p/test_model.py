@@ -60,7 +60,8 @@ def test_alignment_equals_enumeration():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_search_equals_enumeration(seed):
+def test_search_equals_enumeration(seed, monkeypatch):
+    monkeypatch.setattr("wfst_asr.g2p.model._MAX_PATHS", 10_000)
     rng = np.random.default_rng(seed)
     words = ["".join(rng.choice(list("ab"), rng.integers(1, 5))) for _ in range(40)]
     sounds = lambda word: tuple(rng.choice(["A0", "A1", "B"], len(word)).tolist())  # noqa: E731

@@ -1,5 +1,6 @@
 import pickle
 from contextlib import suppress
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -141,7 +142,8 @@ WAYS = st.builds(
 
 @given(st.dictionaries(WORDS, st.lists(WAYS, min_size=1, max_size=3).map(tuple)), WORDS)
 def test_stored_text_answers_as_a_dict_does(lexicon, other):
-    stored = lexicon_from_text(lexicon_to_text(lexicon))
+    with mock.patch("wfst_asr.lexicon.stored._PAGE", 11):
+        stored = lexicon_from_text(lexicon_to_text(lexicon))
     assert all(stored.get(word) == lexicon.get(word) for word in [*lexicon, other])
     assert dict(pickle.loads(pickle.dumps(stored))) == lexicon
 

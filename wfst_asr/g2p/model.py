@@ -21,7 +21,7 @@ from wfst_asr.lm.ngram import search_sorted
 
 Graphone = tuple[str, tuple[str, ...]]
 MAX_GRAPHONES = 65535
-_BATCH = 1000
+_BATCH, _MAX_PATHS, _BINS = 1000, 12, 32
 _STORED = {
     "num_arcs": np.uint16, "shorter": np.int32, "backoff": np.float16, "final": np.float16,
     "label": np.uint16, "cost": np.float16, "target": np.int32, "stress_cost": np.float32,
@@ -98,7 +98,7 @@ class G2P:
         arrays = {name: getattr(self, name) for name in _STORED}
         container.save(path, "g2p", {"start": self.start, "graphones": self.graphones}, arrays)
 
-    def guess(self, words: Sequence[str], *, beam: float = 7.0) -> list[tuple[str, ...]]:
+    def guess(self, words: Sequence[str], *, beam: float = 6.0) -> list[tuple[str, ...]]:
         """Return the likeliest phones of each word; none for a word with an unknown letter."""
         if isinstance(words, str):
             raise TypeError("guess takes a list of words")
@@ -175,7 +175,8 @@ class G2P:
         keys, bounds = self._groups
         letter = letters[paths.word]
         first_label = bounds[letter]  # state 0 has one arc for each label
-        taken = np.zeros((len(letter), int((bounds[letter + 1] - first_label).max())), bool)
+        width = int((bounds[letter + 1] - first_label).max())
+        taken = np.zeros(len(letter) * width, bool)
         unavoidable = np.minimum.accumulate(self.stress_cost[::-1])[::-1]
         best = np.full(len(letters), np.inf, np.float32)
         path, state, paid = np.arange(len(letter)), paths.state, paths.cost
@@ -184,12 +185,14 @@ class G2P:
             wanted = state * np.int64(len(self._alphabet)) + letter[path]
             group = search_sorted(keys, wanted)
             sizes = np.where(keys[group] == wanted, bounds[group + 1] - bounds[group], 0)
-            arc, source = ranges(bounds[group], sizes), np.repeat(path, sizes)
+            arc = ranges(bounds[group], sizes)
             label, cost = self.label[arc], np.repeat(paid, sizes) + self.cost[arc]
             # An arc counts only if no longer history of the same path had its label.
-            slot = source * taken.shape[1] + label - first_label[source]
-            cost[taken.ravel()[slot]] = np.inf
-            taken.ravel()[slot] = True
+            slot = np.repeat(path * width - first_label[path], sizes) + label
+            limit = np.repeat(best[paths.word[path]] + beam, sizes)
+            good = np.flatnonzero((cost <= limit) & ~taken[slot])
+            taken[slot] = True
+            arc, source, label, cost = arc[good], slot[good] // width, label[good], cost[good]
             word = paths.word[source]
             stresses = np.minimum(paths.stresses[source] + self._stresses[label], 2)
             outlook = cost + unavoidable[stresses]
@@ -200,11 +203,18 @@ class G2P:
             go_on = (state != 0) & (paid <= best[paths.word[path]] + beam)
             path, state, paid = path[go_on], self.shorter[state[go_on]], paid[go_on]
         new = _Paths(*map(np.concatenate, zip(*found, strict=True)))
-        new = new.take(
-            np.flatnonzero(new.cost + unavoidable[new.stresses] <= best[new.word] + beam)
-        )
+        behind = new.cost + unavoidable[new.stresses] - best[new.word]
+        new = new.take(_leaders(new.word, behind / beam, len(letters)))
         place = (new.word * len(self.num_arcs) + new.state) * 3 + new.stresses
         return new.take(_cheapest(place, new.cost))
+
+
+def _leaders(word: Indices, behind: Floats, words: int) -> Indices:
+    """Return the paths that are less than 1 behind, or about `_MAX_PATHS` of them for each word."""
+    rank = np.minimum(behind * _BINS, _BINS).astype(np.int64)
+    histogram = np.bincount(word * (_BINS + 1) + rank, minlength=words * (_BINS + 1))
+    ahead = histogram.reshape(words, -1)[:, : _BINS - 1].cumsum(axis=1)
+    return np.flatnonzero(rank <= (ahead < _MAX_PATHS).sum(axis=1)[word])
 
 
 def primary_stresses(phones: Sequence[str]) -> int:

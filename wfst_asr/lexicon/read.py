@@ -15,7 +15,7 @@ from wfst_asr.core.resources import bundled
 from wfst_asr.core.words import fold
 from wfst_asr.lexicon.entries import Lexicon, Pronunciation, is_english, joined
 from wfst_asr.lexicon.ipa import ipa_to_arpabet, is_arpabet, split_ipa
-from wfst_asr.lexicon.stored import lexicon_from_text, lexicon_to_text
+from wfst_asr.lexicon.stored import MAX_WORD_LENGTH, lexicon_from_text, lexicon_to_text
 
 if TYPE_CHECKING:
     from wfst_asr.lexicon.pls import Lexeme, Saying
@@ -144,8 +144,10 @@ class _Reader:
         if not word or not entry.phones or (len(entry.phones) == 1 and "." in entry.phones[0]):
             remedy = "write the word, then its phones with spaces between them"
             raise AsrError(f"{word[:60]!r} has no pronunciation", remedy)
-        if len(entry.phones) > MAX_PHONES_IN_WORD:
-            problem = f"{word[:60]!r} has more than {MAX_PHONES_IN_WORD} phones"
+        if len(entry.phones) > MAX_PHONES_IN_WORD or len(word) > MAX_WORD_LENGTH:
+            problem = (
+                f"{word[:60]!r} exceeds {MAX_WORD_LENGTH} letters or {MAX_PHONES_IN_WORD} phones"
+            )
             raise AsrError(problem, "put each entry on a line of its own")
         if self.phones and (unknown := self._unknown(entry.phones)):
             problem = f"the model has no phone {unknown[0][:60]!r}, used in {word[:60]!r}"
@@ -196,7 +198,7 @@ def _separator(lines: list[str]) -> str | None:
 
 
 def _header(rows: list[tuple[int, str]]) -> tuple[int, str | None, list[int]]:
-    """Find a row of column names: return the rows to skip, the separator and the columns to read."""
+    """Find a row of column names: return rows to skip, the separator and the columns to read."""
     for skipped, (_, line) in enumerate(rows, 1):
         for separator in "\t,;|":
             names = [name.strip('" ').lower() for name in line.split(separator)]

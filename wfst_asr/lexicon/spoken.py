@@ -16,6 +16,7 @@ MAX_TOKEN_LENGTH = 200
 
 _WRITTEN = re.compile(r"[^\s\ufeff\u200b]+")
 _RUN_ON = re.compile(r"(?<=[^\W\d_])[^\w\s]*?(?:[—―…]|--|\.\.\.)[-—―….]*(?=[\"“‘(]?\w)")
+_ORDINARY = re.compile("(?=.*[aeiou])[A-Za-z][a-z]{3,}")  # most unknown words: no rule applies
 _NOISE = re.compile(r"<[^<>]+>|\+\+\w+\+\+")
 _ASIDE = re.compile(r"\[[^\W\d]+\]")
 _KEPT = re.escape("".join(english.SYMBOLS) + "₹")
@@ -52,6 +53,8 @@ def readings(token: str, known: Container[str], language: str = "en") -> list[Re
     """
     word = fold(token)
     if (word in known and not word.endswith(".")) or len(token) > MAX_TOKEN_LENGTH:
+        return [(word,)]
+    if _ORDINARY.fullmatch(token) and not (word in english.ABBREVIATIONS or english.unit(word)):
         return [(word,)]
     if _NOISE.fullmatch(token):
         return [()]

@@ -3,24 +3,27 @@
 Each line is `word TAB phones [TAB probability [TAB silence_after]]`, and lines are sorted by word.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from itertools import groupby
+from functools import cached_property
 
 from wfst_asr.core.errors import AsrError
 from wfst_asr.lexicon.entries import Lexicon, Pronunciation
 
-_SEARCHES_BEFORE_INDEXING = 8000  # together they cost about as much as building the index
+MAX_WORD_LENGTH = 1000
+_PAGE = 1024  # characters
 
 
 def lexicon_to_text(lexicon: Lexicon) -> str:
     """Return the canonical text. Equal lexicons give equal text."""
     if isinstance(lexicon, _SortedLexicon):
         return lexicon.text
-    return "".join(_line(word, entry) for word in sorted(lexicon) for entry in lexicon[word])
+    words = sorted(lexicon, key=lambda word: word + "\t")
+    return "".join(_line(word, entry) for word in words for entry in lexicon[word])
 
 
 def lexicon_from_text(text: str) -> Lexicon:
-    """Open canonical text in constant time. Entries are parsed when they are looked up."""
+    """Open canonical text. Entries are parsed when they are looked up."""
     return _SortedLexicon(text if text.endswith("\n") or not text else text + "\n")
 
 
@@ -46,58 +49,46 @@ def _entry(line: str) -> Pronunciation:
     raise AsrError(f"the stored lexicon is damaged at {line[:60]!r}", "copy or build it again")
 
 
-def _word_of(line: str) -> str:
-    return line.partition("\t")[0]
-
-
 class _SortedLexicon(Mapping[str, tuple[Pronunciation, ...]]):
-    """Bisects the text for a few words, and indexes it once many have been asked for."""
+    """Finds a word as one does in print: by the pages' first words, then along one page."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._searches = 0
-        self._index: dict[str, tuple[str, ...]] | None = None
+        self._body = body = "\n" + text
+        self._pages = [body.rfind("\n", 0, at + 1) for at in range(0, len(text), _PAGE)]
+        self._heads = [
+            body[at : body.find("\t", at, at + MAX_WORD_LENGTH + 2) + 1] for at in self._pages
+        ]
+        self._pages.append(len(text))
 
     def __getitem__(self, word: str) -> tuple[Pronunciation, ...]:
-        if lines := self._lines(word):
-            return tuple(map(_entry, lines))
-        raise KeyError(word)
+        key, entries = f"\n{word}\t", []
+        if (at := self._find(key)) < 0:
+            raise KeyError(word)
+        while self._body.startswith(key, at):
+            start, at = at + 1, self._body.find("\n", at + 1)
+            entries.append(_entry(self._body[start:at]))
+        return tuple(entries)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and bool(self._lines(word))
+        return self._find(f"\n{word}\t") >= 0
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._indexed())
+        return iter(self._words)
 
     def __len__(self) -> int:
-        return len(self._indexed())
+        return len(self._words)
 
     def __bool__(self) -> bool:
         return bool(self.text)
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
-        return _SortedLexicon, (self.text,)  # worker processes need not receive the index
+        return _SortedLexicon, (self.text,)
 
-    def _indexed(self) -> dict[str, tuple[str, ...]]:
-        if self._index is None:
-            runs = groupby(self.text.split("\n")[:-1], _word_of)
-            self._index = {word: tuple(lines) for word, lines in runs}
-        return self._index
+    def _find(self, key: str) -> int:
+        page = bisect_left(self._heads, key)
+        return self._body.find(key, self._pages[max(page - 1, 0)], self._pages[page] + len(key))
 
-    def _lines(self, word: str) -> tuple[str, ...]:
-        self._searches += 1
-        if self._index is not None or self._searches > _SEARCHES_BEFORE_INDEXING:
-            return self._indexed().get(word, ())
-        text, low, high = self.text, 0, len(self.text)
-        while low < high:
-            start = text.rfind("\n", 0, (low + high) // 2) + 1
-            end = text.find("\n", start)
-            if text[start:end].partition("\t")[0] < word:
-                low = end + 1
-            else:
-                high = start
-        lines = []
-        while (end := text.find("\n", low)) >= 0 and _word_of(text[low:end]) == word:
-            lines.append(text[low:end])
-            low = end + 1
-        return tuple(lines)
+    @cached_property
+    def _words(self) -> list[str]:
+        return list(dict.fromkeys(line.partition("\t")[0] for line in self.text.split("\n")[:-1]))
