@@ -189,3 +189,13 @@ def test_a_stress_test_on_a_lexicon_without_stress_warns(caplog):
     PhoneGraphs(["", "ab"], lexicon, PHONES, rules=[rules_from_text("B -> C / 1 _")])
 
     assert "marks no stress" in caplog.text
+
+
+@pytest.mark.parametrize(("model", "said"), [("ABC", "C"), ("ABCa", "A")])
+def test_letter_case_counts_only_where_the_model_has_both_spellings(model, said):
+    phones, rules = PhoneSet.of(model), [rules_from_text("a -> C")]
+    lexicon = {"a": [Pronunciation(("A",))]}
+
+    graphs = PhoneGraphs(["", "a"], lexicon, phones, silence_probability=0, rules=rules)
+
+    assert list(listed(graphs.compose(sentence(1)), phones)) == [(said,)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfst_asr.compiler.words import keep_arcs, relabel
+from wfst_asr.core.arrays import Indices
 from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import ANY_SPEECH, PhoneSet, unstressed
 from wfst_asr.core.words import fold
@@ -40,7 +41,7 @@ def g_from_automaton(automaton: WordAutomaton, ngrams: Sequence[NGram] = ()) -> 
         return WordGraph(outer, automaton.words)
     labels: dict[str, int] = {}
 
-    def numbered(words: Sequence[str]) -> np.ndarray:
+    def numbered(words: Sequence[str]) -> Indices:
         return np.array([-1 if w in inner else labels.setdefault(w, len(labels)) for w in words])
 
     label = numbered(automaton.words)[outer.ilabel]

@@ -12,12 +12,11 @@ disambiguation symbol. It is folded into the last phone: with mark k, a label is
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wfst_asr.core.arrays import Floats, Ints
+from wfst_asr.core.arrays import Bools, Floats, Indices, Ints, ranges
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import ANY_SPEECH_NAME, SILENCE, PhoneSet, Position, label_of
@@ -37,19 +36,19 @@ class Arcs(NamedTuple):
     `pause` is the probability of silence after that word, or USUAL.
     """
 
-    source: NDArray[Any]
-    target: NDArray[Any]
-    ilabel: NDArray[Any]
-    olabel: NDArray[Any]
-    cost: NDArray[Any]
-    pause: NDArray[Any]
+    source: Indices
+    target: Indices
+    ilabel: Indices
+    olabel: Indices
+    cost: Floats
+    pause: Floats
 
-    def take(self, rows: NDArray[Any]) -> "Arcs":
+    def take(self, rows: Indices | Bools) -> "Arcs":
         return Arcs(*(column[rows] for column in self))
 
     @classmethod
     def join(cls, parts: Sequence["Arcs"]) -> "Arcs":
-        types = (np.int32,) * 4 + (np.float32,) * 2
+        types = "i4", "i4", "i4", "i4", "f4", "f4"
         columns = zip(zip(*parts, strict=True), types, strict=True)
         return cls(*(np.concatenate(column, dtype=kind) for column, kind in columns))
 
@@ -99,9 +98,10 @@ class Spellings:
         pause = [USUAL if e.silence_after is None else e.silence_after for e in chosen]
         return cls(np.array(first, np.int32), offset, labels, cost, np.array(pause, "f4"), spelt)
 
-    def choices(self, words: Ints) -> tuple[Ints, Ints]:
+    def choices(self, words: Ints) -> tuple[Indices, Indices]:
         """Return a row for each pronunciation of each word: its index in `words`, and its own."""
-        return _ranges(self.first[words], self.first[words + 1])
+        counts = self.first[words + 1] - self.first[words]
+        return np.arange(len(words)).repeat(counts), ranges(self.first[words], counts)
 
     def size_with(self, g: Machine) -> int:
         """Return how many phones it takes to spell out every arc of G in every way."""
@@ -147,21 +147,13 @@ def pronunciations_of(word: str, lexicon: Lexicon) -> Sequence[Pronunciation]:
     return lexicon.get(word) or lexicon.get(fold(word), ())
 
 
-def _ranges(begin: Ints, end: Ints) -> tuple[Ints, Ints]:
-    """Return, for all the ranges laid end to end, the index of the range and the value."""
-    sizes = end - begin
-    owner = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
-    shift = end - sizes.cumsum(dtype=np.int32)
-    return owner, np.arange(len(owner), dtype=np.int32) + shift[owner]
-
-
 def spell_out(g: Machine, spellings: Spellings, silence_probability: float) -> Machine:
     """Return L composed with the acceptor G, path for path, each word on its first phone."""
     arc, choice = spellings.choices(g.ilabel)
-    begin, end = spellings.offset[choice], spellings.offset[choice + 1]
-    row, at = _ranges(begin, end)
-    last = (end - begin).cumsum() - 1
-    first = last - (end - begin) + 1
+    sizes = spellings.offset[choice + 1] - spellings.offset[choice]
+    row, at = np.arange(len(arc)).repeat(sizes), ranges(spellings.offset[choice], sizes)
+    last = sizes.cumsum() - 1
+    first = last - sizes + 1
     target = np.arange(g.num_states, g.num_states + len(row), dtype=np.int32) - row
     source = target - 1
     source[first], target[last] = g.source[arc], g.target[arc]
@@ -203,12 +195,19 @@ def add_silence(arcs: Arcs, g: Machine, num_states: int, probability: float) -> 
     return Machine(int(after[g.start]), final, *Arcs.join(parts)[:5])
 
 
-def _silences(source: NDArray[Any], target: NDArray[Any], cost: float) -> Arcs:
+def _silences(source: Indices, target: Indices, cost: float) -> Arcs:
     zeros = np.zeros(len(source), np.int32)
-    return Arcs(source, target, zeros + OPTIONAL_SILENCE, zeros, zeros + cost, zeros)
+    return Arcs(
+        source,
+        target,
+        zeros + OPTIONAL_SILENCE,
+        zeros,
+        np.full(len(source), cost, "f4"),
+        np.full(len(source), USUAL, "f4"),
+    )
 
 
-def _add_own_silence(arcs: Arcs, rows: NDArray[Any], num_states: int) -> tuple[Arcs, int]:
+def _add_own_silence(arcs: Arcs, rows: Indices, num_states: int) -> tuple[Arcs, int]:
     """Double the last phone of words with their own chance of a pause: one copy leads to it."""
     paused = arcs.take(rows[arcs.pause[rows] > 0])
     before, which = np.unique(paused.target, return_inverse=True)
@@ -246,11 +245,15 @@ def disambiguated_l(spellings: Spellings, phones: PhoneSet, silence_probability:
     marked = spellings.disambiguated(phones.num_labels)
     plain = spell_out(_word_loop(spellings), marked, silence_probability)
     source = np.flatnonzero(plain.final < np.inf)  # an epsilon may come wherever a sentence may end
-    zeros = np.zeros_like(source)
-    extra = source, zeros, zeros + phones.num_labels, zeros + len(spellings.first) - 1
-    columns = plain.source, plain.target, plain.ilabel, plain.olabel, plain.cost
-    joined = map(np.append, columns, (*extra, plain.final[source]))
-    return Machine(plain.start, plain.final, *joined)
+    return Machine(
+        plain.start,
+        plain.final,
+        source=np.append(plain.source, source),
+        target=np.append(plain.target, np.zeros_like(source)),
+        ilabel=np.append(plain.ilabel, np.full_like(source, phones.num_labels)),
+        olabel=np.append(plain.olabel, np.full_like(source, len(spellings.first) - 1)),
+        cost=np.append(plain.cost, plain.final[source]),
+    )
 
 
 def _word_loop(spellings: Spellings) -> Machine:

@@ -117,7 +117,7 @@ class Rewriter:
         if (position in (Position.INSIDE, Position.END)) != (state.after == Position.INSIDE):
             return []
         ends = position not in (Position.BEGIN, Position.INSIDE)
-        ways = []
+        ways: list[tuple[Phones, float, State]] = []
         for phones, cost, after in self._rewrite(state, phone, ends):
             if ends and not self.rule.across:
                 if after.promised:

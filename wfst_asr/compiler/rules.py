@@ -70,7 +70,7 @@ class Phonology:
         ]
         for at, rule in enumerate(cascade):
             _check_names(rule, cascade[at + 1 :], alphabet, self._model)
-            members = {each: _members(each, alphabet) for each in rule.classes}
+            members = {each: _members(each, alphabet, self._model) for each in rule.classes}
             for each in rule.target:
                 if min(members[each], default=len(alphabet)) <= ANY_SPEECH:
                     problem = "silence cannot be rewritten"
@@ -112,18 +112,20 @@ class Phonology:
         return replace(graph, ilabel=np.where(graph.ilabel > 0, labels, 0))
 
 
-def _named(name: str, alphabet: PhoneSet) -> set[int]:
+def _named(name: str, alphabet: PhoneSet, model: PhoneSet) -> set[int]:
     """Return the phones that a name stands for. Letter case counts only if it has to."""
     stems = [unstressed(phone) for phone in alphabet.names]
     numbered = list(enumerate(zip(alphabet.names, stems, strict=True)))
     if name.isdigit():
         return {at for at, (phone, stem) in numbered if name in (phone, phone[len(stem) :])}
     exact = {at for at, spellings in numbered if name in spellings}
-    return exact or {at for at, spellings in numbered if name.upper() in spellings}
+    if exact or name in model.names:
+        return exact
+    return {at for at, spellings in numbered if name.upper() in spellings}
 
 
-def _members(phone_class: PhoneClass, alphabet: PhoneSet) -> frozenset[int]:
-    named = frozenset(at for name in phone_class.names for at in _named(name, alphabet))
+def _members(phone_class: PhoneClass, alphabet: PhoneSet, model: PhoneSet) -> frozenset[int]:
+    named = frozenset(at for name in phone_class.names for at in _named(name, alphabet, model))
     return frozenset(range(ANY_SPEECH + 1, len(alphabet))) - named if phone_class.negated else named
 
 
@@ -137,7 +139,7 @@ def _check_names(rule: Rule, later: Iterable[Rule], alphabet: PhoneSet, model: P
             raise SourceError(rule.file, rule.line, problem, remedy)
     for each in rule.classes:
         letters = sorted(name for name in each.names if not name.isdigit())
-        unknown = [n for n in letters if model.find(n) is None and not _named(n, alphabet)]
+        unknown = [n for n in letters if model.find(n) is None and not _named(n, alphabet, model)]
         if unknown and len(unknown) == len(each.names):
             problem = f"{unknown[0]} is not a phone of the lexicon or the model"
             remedy = suggest(unknown[0], model.names, "begin a comment after a rule with //")

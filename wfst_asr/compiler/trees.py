@@ -5,12 +5,10 @@ and minimising it shares the endings of words that enter one state. Both come fr
 one phone of every word at a time.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from wfst_asr.compiler.lexicon import USUAL, Arcs, Spellings, add_silence
+from wfst_asr.core.arrays import Floats, Indices
 from wfst_asr.core.machine import Machine
 
 
@@ -26,7 +24,7 @@ def spell_as_trees(g: Machine, spellings: Spellings, silence_probability: float)
     return add_silence(arcs, g, num_states, silence_probability)
 
 
-def _grow_trees(g: Machine, spellings: Spellings) -> tuple[Arcs, NDArray[Any], int]:
+def _grow_trees(g: Machine, spellings: Spellings) -> tuple[Arcs, Indices, int]:
     """Return the trees' arcs, where in `spellings.labels` each one's word goes on, and the states.
 
     A leaf's target is the state of G where its word ends. Where nothing is left, the place is -1.
@@ -37,7 +35,8 @@ def _grow_trees(g: Machine, spellings: Spellings) -> tuple[Arcs, NDArray[Any], i
     arc, choice = arc[order], choice[order]
     state, at = g.source[arc], spellings.offset[choice]
     owed = g.cost[arc] + spellings.cost[choice]
-    parts, rests, num_states = [], [], g.num_states
+    parts: list[Arcs] = []
+    rests, num_states = [], g.num_states
     while len(arc) or not parts:
         label, last = spellings.labels[at], at + 1 == spellings.offset[choice + 1]
         opens = last.copy()
@@ -59,7 +58,7 @@ def _grow_trees(g: Machine, spellings: Spellings) -> tuple[Arcs, NDArray[Any], i
 
 
 def _attach_endings(
-    trees: Arcs, at: NDArray[Any], spellings: Spellings, num_states: int
+    trees: Arcs, at: Indices, spellings: Spellings, num_states: int
 ) -> tuple[Arcs, int]:
     """Give each distinct pair of a word ending and a state of G one state, longest first."""
     sizes = np.diff(spellings.offset)
@@ -80,14 +79,21 @@ def _attach_endings(
         goal, place = (keys >> 32).astype(np.int32), keys & 0xFFFFFFFF
         source = np.arange(num_states, num_states + len(keys), dtype=np.int32)
         zeros = np.zeros_like(source)
-        parts.append(Arcs(source, goal.copy(), spellings.labels[place], zeros, zeros, pause[place]))
+        parts.append(
+            Arcs(
+                source,
+                goal.copy(),
+                spellings.labels[place],
+                zeros,
+                zeros.astype("f4"),
+                pause[place],
+            )
+        )
         num_states += len(keys)
     return Arcs.join(parts), num_states
 
 
-def _first_equal_ending(
-    labels: NDArray[Any], remaining: NDArray[Any], pause: NDArray[Any]
-) -> NDArray[Any]:
+def _first_equal_ending(labels: Indices, remaining: Indices, pause: Floats) -> Indices:
     """Return, for each place in a pronunciation, the first place from which the rest is equal."""
     same = np.zeros(len(labels), np.int64)
     places = np.flatnonzero(remaining == 1)

@@ -1,11 +1,10 @@
 """Making a word acceptor small and, where that is affordable, deterministic and epsilon-free."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from wfst_asr.core.arrays import Bools, Indices
 from wfst_asr.core.machine import Machine
 from wfst_asr.fst.bounded import run_bounded
 from wfst_asr.fst.convert import require_pynini, to_fst, to_machine
@@ -17,13 +16,14 @@ _FEW_COPIES = 16
 _MAX_DEPTH = 24
 
 
-def keep_arcs(machine: Machine, rows: NDArray[Any]) -> Machine:
+def keep_arcs(machine: Machine, rows: Bools) -> Machine:
     """Return a machine with the same states and only these arcs."""
-    columns = machine.source, machine.target, machine.ilabel, machine.olabel, machine.cost
-    return Machine(machine.start, machine.final, *(column[rows] for column in columns))
+    columns = machine.source, machine.target, machine.ilabel, machine.olabel
+    source, target, ilabel, olabel = (column[rows] for column in columns)
+    return Machine(machine.start, machine.final, source, target, ilabel, olabel, machine.cost[rows])
 
 
-def relabel(acceptor: Machine, labels: NDArray[Any]) -> Machine:
+def relabel(acceptor: Machine, labels: Indices) -> Machine:
     """Return an acceptor with the same arcs and these labels."""
     return replace(acceptor, ilabel=labels, olabel=labels)
 
@@ -62,7 +62,7 @@ def _optimize(g: Machine) -> Machine:
     return to_machine(fst)
 
 
-def _epsilons_to_keep(g: Machine) -> NDArray[np.bool_]:
+def _epsilons_to_keep(g: Machine) -> Bools:
     """Choose none if removing all is cheap; otherwise those on no cycle that would copy much."""
     kept = np.zeros(g.num_arcs, bool)
     rows = np.flatnonzero(g.ilabel == 0)

@@ -6,6 +6,7 @@ optional 0.7 T -> D / $stressed R? _ 0
 docs/rules.md has the whole notation.
 """
 
+import logging
 import re
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
@@ -94,7 +95,10 @@ class Rules:
 
 def read_rules(path: PathArg) -> Rules:
     """Read a rules file. Raises an AsrError that lists its faults, each with its line."""
-    return rules_from_text(read_text(path, limit=MAX_BYTES), str(path))
+    rules = rules_from_text(read_text(path, limit=MAX_BYTES), str(path))
+    if not rules.rules:
+        logging.getLogger(__name__).warning("%s: the file holds no rules", path)
+    return rules
 
 
 def rules_from_text(text: str, name: str = "<rules>") -> Rules:
