@@ -1,5 +1,6 @@
 """The `wfst-asr` command. Each subcommand is the `command` function of one module here."""
 
+import io
 import logging
 import os
 import sys
@@ -35,6 +36,8 @@ def main() -> None:
     # The matrices are small and --jobs shares out the cores, so BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     name = sys.argv[1] if len(sys.argv) > 1 else ""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log = logging.getLogger("wfst_asr")
     log.addHandler(logging.StreamHandler(sys.stderr))
     log.setLevel(logging.INFO)

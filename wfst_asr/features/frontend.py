@@ -47,7 +47,7 @@ def apply_affine(transform: Floats | Doubles, vectors: Floats) -> Floats:
 
 
 def splice(padded: Floats, context: int) -> Floats:
-    """Return each frame joined with `context` frames either side; the result is that much shorter."""
+    """Join each frame with `context` frames either side; the ends that lack them are lost."""
     padded = np.ascontiguousarray(padded)
     shape = max(0, len(padded) - 2 * context), (2 * context + 1) * padded.shape[1]
     return as_strided(padded, shape, (padded.shape[1] * padded.itemsize, padded.itemsize)).copy()

@@ -1,6 +1,6 @@
 """Recipes: lists of stages, each a function from one model to the next, with its options."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -12,14 +12,14 @@ Step = Mapping[str, Any]
 STAGES = {
     "monophones": "monophones",
     "triphones": "triphones",
+    "lda": "lda",
+    "vtln": "vtln",
+    "sat": "sat",
+    "mmi": "mmi",
+    "augment": "augment",
+    "network": "network",
 }
 """The module of `wfst_asr.training` that has each stage, as a function of the same name."""
-
-RECIPES: dict[str, Sequence[Step]] = {
-    "monophones": [{"stage": "monophones"}],
-    "triphones": [{"stage": "monophones"}, {"stage": "triphones"}],
-}
-RECIPES["default"] = RECIPES["triphones"]
 
 
 def stage_function(name: str) -> Callable[..., Model]:

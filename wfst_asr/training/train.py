@@ -28,7 +28,8 @@ from wfst_asr.model.model import Model, pack_lexicon
 from wfst_asr.training.em import with_garbage_density
 from wfst_asr.training.monophones import monophone_tying
 from wfst_asr.training.prepare import store_audio, store_transcripts
-from wfst_asr.training.recipes import RECIPES, Step, stage_function
+from wfst_asr.training.presets import RECIPES
+from wfst_asr.training.recipes import Step, stage_function
 from wfst_asr.training.trainer import Trainer
 
 _log = logging.getLogger(__name__)

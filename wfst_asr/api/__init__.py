@@ -1,0 +1,1 @@
+"""What users call: recognisers, aligners, and the models and graphs behind them."""

@@ -1,0 +1,90 @@
+"""Compiled graphs, kept on disk under a hash of all that they were built from."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from wfst_asr.core.errors import AsrError
+from wfst_asr.core.files import PathArg, reading
+from wfst_asr.core.resources import bundled
+from wfst_asr.decode.compiled import CompiledGraph
+
+MAX_CACHE_BYTES = 4 << 30
+_log = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    """Return $WFST_ASR_CACHE, or the user's cache folder."""
+    if chosen := os.environ.get("WFST_ASR_CACHE"):
+        return Path(chosen)
+    from platformdirs import user_cache_path
+
+    return user_cache_path("wfst-asr", appauthor=False)
+
+
+def cached_graph(
+    files: Iterable[PathArg], identity: Any, build: Callable[[], CompiledGraph]
+) -> CompiledGraph:
+    """Return `build()`, or its earlier result if the files and the JSON-ready identity are the same.
+
+    Files that a grammar refers to are known only once it is read, so each entry lists them with
+    their hashes. A cache that is damaged or cannot be written only costs time.
+    """
+    paths = [Path(file) for file in files]
+    if not all(path.is_file() for path in paths):  # a pipe can be read only once
+        return build()
+    known = _digests(paths)
+    key = json.dumps([_release(), list(map(str, paths)), known, identity])
+    entry = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.graph"
+    with suppress(AsrError):
+        compiled = CompiledGraph.load(entry)
+        if _digests(map(Path, compiled.sources)) == compiled.sources:
+            with suppress(OSError):
+                entry.touch()
+            return replace(compiled, sources={})
+    compiled = build()
+    try:
+        referred = _digests(compiled.grammar.files if compiled.grammar else ())
+        if _digests(paths) == known:  # not edited meanwhile
+            entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            replace(compiled, sources=referred).save(entry)
+            _evict(entry.parent)
+    except (AsrError, OSError) as error:
+        _log.info("The graph could not be cached, so it will be compiled again: %s", error)
+    return compiled
+
+
+def _digests(paths: Iterable[Path]) -> dict[str, str]:
+    digests = {}
+    for path in paths:
+        with reading(path), path.open("rb") as file:
+            digests[str(path.resolve())] = hashlib.file_digest(file, "sha256").hexdigest()
+    return digests
+
+
+@cache
+def _release() -> list[tuple[str, int, int]]:
+    """Return what changes when the compiler or its bundled data does."""
+    package = Path(__file__).parent.parent
+    folders = [package / name for name in ("api", "compiler", "grammar", "lexicon", "interop")]
+    folders += [bundled("grammars"), bundled("lexicons"), bundled("models")]
+    files = sorted(path for folder in folders for path in folder.glob("*.*"))
+    return [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in files]
+
+
+def _evict(folder: Path) -> None:
+    """Delete the least recently used graphs beyond the size limit."""
+    entries = sorted(((path.stat(), path) for path in folder.glob("?" * 32 + ".graph")),
+                     key=lambda entry: -entry[0].st_mtime)  # fmt: skip
+    total = 0
+    for index, (stat, path) in enumerate(entries):
+        total += stat.st_size
+        if index and total > MAX_CACHE_BYTES:
+            path.unlink(missing_ok=True)
