@@ -17,7 +17,11 @@ StreamScorer = Callable[[Floats, bool], Floats]
 Statistics = dict[str, Doubles]
 """Sums over frames. Those of two sets of frames add, name by name, to those of both."""
 
-_FAMILIES = {"diagonal": "diagonal.DiagonalGmm"}
+_FAMILIES = {
+    "diagonal": "diagonal.DiagonalGmm",
+    "network": "network.Network",
+    "ctc": "ctc.Ctc",
+}
 
 
 class Occupancy(NamedTuple):
