@@ -1,0 +1,55 @@
+"""The test sets that benchmarks share, as shared/data/README.md defines them."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+import wfst_asr as asr
+from wfst_asr.core.arrays import Floats
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+COFFEE = DATA / "coffee-orders" / "coffee.jsgf"
+RATE = 16000
+_KITCHEN_DECIBELS = 6, 9, 12, 15, 18, 21, 24
+_ENERGY_FRAME = 2048
+
+
+def coffee_orders(noisy: bool = False) -> Iterator[tuple[Floats, dict[str, str]]]:
+    """Yield each order's samples at RATE and its slots; with `noisy`, in kitchen noise."""
+    folder, rng = COFFEE.parent, np.random.default_rng(0)
+    kitchen = asr.read_audio(folder / "kitchen.flac", RATE)
+    for index, (name, slots) in enumerate(json.loads((folder / "slots.json").read_text()).items()):
+        speech = asr.read_audio(folder / name, RATE)
+        if noisy:
+            noise = kitchen[rng.integers(len(kitchen) - len(speech)) :][: len(speech)]
+            ratio = 10 ** (_KITCHEN_DECIBELS[index % 7] / 10)
+            speech = speech + noise * float(np.sqrt(_loudest(speech) / _loudest(noise) / ratio))
+            speech *= 0.5 / np.abs(speech).max()
+        yield speech, slots
+
+
+def order_is_right(result: asr.Result, slots: Mapping[str, str]) -> bool:
+    return result.status == "match" and all(result.slots.get(k) == v for k, v in slots.items())
+
+
+def clips(corpus: str, *, every: int = 1) -> Iterator[tuple[Floats, str]]:
+    """Yield the samples at RATE and the text of a corpus in DATA, such as "digits-8k/corpus.tsv"."""
+    for utterance in asr.read_corpus(DATA / corpus)[::every]:
+        yield asr.read_audio(utterance.audio, RATE), utterance.text
+
+
+def noise_clips() -> Iterator[Floats]:
+    for path in sorted((DATA / "noise").glob("*/*.opus")):
+        yield asr.read_audio(path, RATE)
+
+
+def to_pcm(samples: Floats) -> np.ndarray:
+    """Return 16-bit samples."""
+    return np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)
+
+
+def _loudest(samples: Floats) -> float:
+    frames = samples[: len(samples) // _ENERGY_FRAME * _ENERGY_FRAME].reshape(-1, _ENERGY_FRAME)
+    return float(np.square(frames).sum(axis=1).max())
