@@ -1,22 +1,25 @@
 """From a list of utterances to shards of mel powers and the phone graphs of their transcripts."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
 
 import numpy as np
 
 from wfst_asr.audio.read import describe_audio, read_audio
 from wfst_asr.compiler.hclg import side_by_side
 from wfst_asr.compiler.lg import PhoneGraphs
-from wfst_asr.compiler.transcript import Script, transcript_acceptor
+from wfst_asr.compiler.transcript import Script, transcript_acceptor, written_words
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.container import pack_text, unpack_text
 from wfst_asr.core.errors import AsrError
+from wfst_asr.core.files import PathArg
 from wfst_asr.core.machine import Machine
 from wfst_asr.corpus.utterance import Utterance
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.normalise import speech_shape
+from wfst_asr.g2p.pronouncer import Pronouncer
+from wfst_asr.lexicon.rules import rules_from_text
 from wfst_asr.model.model import Model
 from wfst_asr.training.shard import Clip, Shard
 from wfst_asr.training.trainer import Trainer
@@ -25,6 +28,50 @@ MAX_UTTERANCE_SECONDS = 600
 _SHARD_SECONDS = 30, 1800  # the least that is worth a task, and the most that one should hold
 _SHARDS_WANTED = 8
 _SHARD_CLIPS = 20_000
+
+
+def make_shards(
+    trainer: Trainer,
+    model: Model,
+    utterances: Sequence[Utterance],
+    *,
+    lexicons: Sequence[PathArg] = (),
+) -> None:
+    """Give the trainer shards that an existing model can align, with `lexicons` over its own."""
+    script = script_for(model, (u.text or "" for u in utterances), lexicons=lexicons)
+    store_audio(trainer, sayable(trainer, utterances, script), model.frontend.filterbank)
+    store_transcripts(trainer, model, script)
+
+
+def script_for(model: Model, texts: Iterable[str], *, lexicons: Sequence[PathArg] = ()) -> Script:
+    """Return how a model says the words of these texts."""
+    pronouncer = Pronouncer(
+        model.lexicon, extra=lexicons, phones=model.phones, language=model.language,
+        spelled=model.spelled,
+    )  # fmt: skip
+    rules = [rules_from_text(model.rules, "the model's rules")] if model.rules else []
+    return Script.of((word for text in texts for word in written_words(text)), pronouncer, rules)
+
+
+def stored_script(trainer: Trainer, model: Model) -> Script:
+    """Return how a model says the shards' transcripts, keeping the labels that their words have."""
+    shards = trainer.shards(copies=False)
+    script = script_for(model, (clip.text for shard in shards for clip in shard.clips))
+    return replace(
+        script, words=tuple(dict.fromkeys([*transcript_words(shards[0]), *script.words]))
+    )
+
+
+def sayable(trainer: Trainer, utterances: Sequence[Utterance], script: Script) -> list[Utterance]:
+    """Return the utterances whose words can all be said. The rest, and guesses, are recorded."""
+    record = trainer.record
+    record.guessed = list(script.guessed)
+    for utterance in utterances:
+        if utterance.text is None:
+            record.skipped[utterance.id] = "it has no text"
+        elif unknown := [w for w in written_words(utterance.text) if not script.readings[w]]:
+            record.skipped[utterance.id] = f"there is no pronunciation for {unknown[0]!r}"
+    return [utterance for utterance in utterances if utterance.id not in record.skipped]
 
 
 def store_audio(trainer: Trainer, utterances: Sequence[Utterance], bank: Filterbank) -> Floats:

@@ -12,6 +12,7 @@ Step = Mapping[str, Any]
 STAGES = {
     "monophones": "monophones",
     "triphones": "triphones",
+    "pronunciations": "pronunciations",
     "lda": "lda",
     "vtln": "vtln",
     "sat": "sat",
