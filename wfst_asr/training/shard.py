@@ -106,22 +106,38 @@ class Shard:
         key = checksum("", {"usual": frontend.usual, "basis": frontend.basis})
         return self.cached("cepstra", key, compute)["values"]
 
-    def features(self, frontend: Frontend) -> Floats:
-        """Return all frames' features, through each speaker's transform if there are any."""
+    def plain_features(self, frontend: Frontend) -> Floats:
+        """Return all frames' features as a speaker-independent model hears them."""
 
         def compute() -> Arrays:
-            cepstra, transforms = self.cepstra(frontend), self.read("transforms").get("by_speaker")
+            cepstra = self.cepstra(frontend)
             values = np.empty((len(cepstra), frontend.dimension), np.float32)
-            for span, speaker in zip(self.spans, self.speakers, strict=True):
-                part = frontend.project(repeat_edges(cepstra[span], *[frontend.context] * 2))
-                values[span] = (
-                    part if transforms is None else apply_affine(transforms[speaker], part)
+            for span in self.spans:
+                values[span] = frontend.project(
+                    repeat_edges(cepstra[span], *[frontend.context] * 2)
                 )
             return {"values": values}
 
-        matrices = {name: getattr(frontend, name) for name in ("usual", "basis", "transform")}
-        key = checksum(self.version("transforms"), matrices)
-        return self.cached("features", key, compute)["values"]
+        return self.cached("features", _identity(frontend), compute)["values"]
+
+    def features(self, frontend: Frontend) -> Floats:
+        """Return all frames' features, through each speaker's transform while any are in force."""
+        transforms = self.read("transforms").get("by_speaker")
+        if transforms is None:
+            return self.plain_features(frontend)
+
+        def compute() -> Arrays:
+            values = np.array(self.plain_features(frontend))
+            for span, speaker in zip(self.spans, self.speakers, strict=True):
+                values[span] = apply_affine(transforms[speaker], values[span])
+            return {"values": values}
+
+        key = _identity(frontend) + self.version("transforms")
+        return self.cached("adapted", key, compute)["values"]
+
+
+def _identity(frontend: Frontend) -> str:
+    return checksum("", {name: getattr(frontend, name) for name in ("usual", "basis", "transform")})
 
 
 def normalised(power: Floats, usual: Floats, causal: bool) -> Floats:

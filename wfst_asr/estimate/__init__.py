@@ -1,0 +1,1 @@
+"""Feature transforms and model updates, estimated from statistics alone."""
