@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from wfst_asr.core.arrays import Indices
 from wfst_asr.core.machine import Machine
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.g2p.pronouncer import Pronouncer
@@ -55,17 +58,26 @@ def written_words(text: str) -> list[str]:
 
 def transcript_acceptor(text: str, script: Script) -> Machine:
     """Return the acceptor of a text's readings, all of whose words `script` must be able to say."""
+    return readings_acceptor([script.readings[token] for token in written_words(text)], script)[0]
+
+
+def readings_acceptor(words: Iterable[list[Reading]], script: Script) -> tuple[Machine, Indices]:
+    """Return the acceptor of one reading of each written word in turn.
+
+    With it comes (A, 2) each arc's written word, by index, and its place within its reading.
+    """
     arcs: list[tuple[int, int, int, int, float]] = []
+    places: list[tuple[int, int]] = []
     here, states = 0, 1
-    for token in written_words(text):
-        ways = script.readings[token]
+    for index, ways in enumerate(words):
         if ways == [()]:
             continue
         after, states = states, states + 1
         for way in ways:
             stops = [here, *range(states, states + len(way) - 1), after]
             states += len(stops) - 2
-            labels = [script.labels[word] for word in way] or [0]
-            arcs += [(stops[i], stops[i + 1], n, n, 0.0) for i, n in enumerate(labels)]
+            for place, label in enumerate([script.labels[word] for word in way] or [0]):
+                arcs.append((stops[place], stops[place + 1], label, label, 0.0))
+                places.append((index, place))
         here = after
-    return Machine.of(arcs, {here: 0.0})
+    return Machine.of(arcs, {here: 0.0}), np.array(places, int).reshape(-1, 2)

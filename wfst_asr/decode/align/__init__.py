@@ -1,0 +1,1 @@
+"""Aligning a recording with its text, a window of each at a time."""
