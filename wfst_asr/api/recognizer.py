@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wfst_asr.api.graphs import GrammarArg, GraphRequest, Lists, ListsArg, compile_graph
 from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
@@ -17,6 +17,9 @@ from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.decode.decoder import Decoder, Heard, Options
 from wfst_asr.decode.recording import hear_recording, result_of
 from wfst_asr.model.model import Model
+
+if TYPE_CHECKING:
+    from wfst_asr.api.stream import Stream
 
 
 class Recognizer:
@@ -123,6 +126,27 @@ class Recognizer:
                 return Result("error", audio=name_of(audio), reason=str(error))
 
         return in_order(attempt, recordings, jobs)
+
+    def stream(
+        self,
+        sample_rate: int = 16000,
+        *,
+        channels: int = 1,
+        encoding: str = "PCM_16",
+        adapt: bool = True,
+        **waits: float,
+    ) -> "Stream":
+        """Open a stream for live audio at `sample_rate`.
+
+        Args:
+            channels, encoding: How to read chunks that are bytes, as in `audio.live.Layout`.
+            adapt: Whether to learn the voice from sure matches, for a second look at doubtful ones.
+            waits: The fields of `decode.endpoint.Endpointing`: `pause`, `patience` and `longest`.
+        """
+        from wfst_asr.api.stream import Endpointing, Layout, Stream
+
+        layout = Layout(sample_rate, channels, encoding)
+        return Stream(self, layout, Endpointing(**waits), adapt=adapt)
 
     def hear(
         self,

@@ -22,8 +22,8 @@ RAW_RATE = 16_000
 BLOCK_SAMPLES = 1 << 18
 MAX_PIPED_BYTES = 4 << 30
 _SPOOLED_IN_MEMORY = 16 << 20
-_HEADERS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"NIST", b"caff",
-            b".snd", b"ID3\2", b"ID3\3", b"ID3\4")  # fmt: skip
+HEADERS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"NIST", b"caff",
+           b".snd", b"ID3\2", b"ID3\3", b"ID3\4")  # fmt: skip
 _CONVERT = "convert it to WAV or FLAC, as in: ffmpeg -i INPUT output.wav"
 _COPY_AGAIN = "copy or export it again"
 
@@ -99,7 +99,7 @@ def _open(
     if not (head := file.read(12)):
         raise AsrError("the file is empty", "record or copy it again")
     layout: dict[str, Any] = {}
-    if not head.startswith(_HEADERS) and (
+    if not head.startswith(HEADERS) and (
         name.lower().endswith(RAW_SUFFIXES) or (raw_rate is not None and path is None)
     ):
         rate = checked_rate(RAW_RATE if raw_rate is None else raw_rate)
@@ -168,7 +168,7 @@ def _unreadable(head: bytes, error: soundfile.LibsndfileError) -> AsrError:
     if head[:4] == b"\x1a\x45\xdf\xa3":
         return AsrError("WebM and Matroska audio cannot be read", _CONVERT)
     cause = error.error_string.rstrip(".")
-    if head.startswith(_HEADERS):
+    if head.startswith(HEADERS):
         problem = f"the audio is truncated, damaged or in an unsupported encoding ({cause})"
         return AsrError(problem, f"{_COPY_AGAIN}, or {_CONVERT}")
     return AsrError(f"this is not audio in a known format, or it is damaged ({cause})", _CONVERT)

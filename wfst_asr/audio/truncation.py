@@ -112,10 +112,13 @@ def has_unread_audio(file: IO[bytes], sound: soundfile.SoundFile) -> bool:
     return False
 
 
+def is_placeholder(size: int) -> bool:
+    """Tell whether a size is near 2 or 4 GiB, as SoX, arecord and FFmpeg write for unknown."""
+    return 0x7E00_0000 <= size <= 0x8100_0000 or size >= 0xFF00_0000
+
+
 def _falls_short(stated: int, present: int) -> bool:
-    # SoX, arecord, FFmpeg and others put a size near 2 or 4 GiB where they do not know it yet.
-    placeholder = 0x7E00_0000 <= stated <= 0x8100_0000 or stated >= 0xFF00_0000
-    return stated > present + 1 and not placeholder  # the last byte may be padding
+    return stated > present + 1 and not is_placeholder(stated)  # the last byte may be padding
 
 
 def _last_ogg_page(file: IO[bytes]) -> bytes:

@@ -1,0 +1,96 @@
+"""Recognising audio as it arrives."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wfst_asr.api.speaker_memory import SpeakerMemory
+from wfst_asr.audio.live import Chunk, Intake, Layout
+from wfst_asr.core.arrays import Floats
+from wfst_asr.core.errors import AsrError
+from wfst_asr.core.parallel import serial_blas
+from wfst_asr.core.result import Result
+from wfst_asr.decode.endpoint import Endpointing
+from wfst_asr.decode.listener import Listener
+
+if TYPE_CHECKING:
+    from wfst_asr.api.recognizer import Recognizer
+
+
+class Stream:
+    """One live signal, from `Recognizer.stream`. One thread at a time may use it."""
+
+    def __init__(
+        self, recognizer: "Recognizer", layout: Layout, waits: Endpointing, *, adapt: bool
+    ) -> None:
+        self._model = recognizer.model
+        self._intake = Intake(layout, self._model.frontend.sample_rate)
+        review = SpeakerMemory().review if adapt else lambda ending: ending.result
+        self._listener = Listener(recognizer.decoder, waits, review)
+        self._outcome: Result | None = None
+
+    @property
+    def seconds(self) -> float:
+        """How much audio has been fed. The times in results are on this clock."""
+        return self._listener.seconds
+
+    @property
+    def in_utterance(self) -> bool:
+        """Whether speech has begun whose final result is still to come."""
+        return self._listener.in_utterance
+
+    def feed(self, chunk: Chunk) -> list[Result]:
+        """Decode more audio, and return the results that it brings; most often there are none.
+
+        A chunk is bytes, by default 16-bit mono, or an array as `transcribe` takes. Each
+        utterance gives `partial` results as its words change, then one `match` or `no_match`.
+        """
+        return self._hear(self._intake.feed(chunk))
+
+    def flush(self) -> list[Result]:
+        """End the audio, and return the results that `feed` has not. The stream can go on."""
+        results = self._end()
+        self._outcome = None
+        return results
+
+    def finish(self) -> Result:
+        """End the audio, and return its last match or, if it had none, a `no_match`.
+
+        This is the answer for audio that holds one command, whether or not `feed` has returned
+        it already. To handle each of many utterances once, end with `flush` instead.
+        """
+        self._end()
+        outcome, self._outcome = self._outcome, None
+        return outcome or Result("no_match", reason="no speech was heard", nearest="")
+
+    def results(self, chunks: Iterable[Chunk]) -> Iterator[Result]:
+        """Feed every chunk and then flush, yielding each result once, as soon as it is known."""
+        for chunk in chunks:
+            yield from self.feed(chunk)
+        yield from self.flush()
+
+    def switch(self, recognizer: "Recognizer") -> None:
+        """Listen with another grammar, lists or options from the next utterance on."""
+        mine, theirs = self._model.frontend, recognizer.model.frontend
+        if mine.filterbank != theirs.filterbank or not np.array_equal(
+            mine.transform, theirs.transform
+        ):
+            raise AsrError("a stream cannot change its model", "open a new stream for that model")
+        self._listener.decoder = recognizer.decoder
+
+    def _hear(self, samples: Floats) -> list[Result]:
+        with serial_blas():
+            return self._noted(self._listener.feed(samples))
+
+    def _end(self) -> list[Result]:
+        results = self._hear(self._intake.finish())
+        with serial_blas():
+            return results + self._noted(self._listener.flush())
+
+    def _noted(self, results: list[Result]) -> list[Result]:
+        for result in results:
+            matched = self._outcome is not None and self._outcome.status == "match"
+            if result.status == "match" or (result.status == "no_match" and not matched):
+                self._outcome = result
+        return results
