@@ -41,7 +41,7 @@ def accumulate_mllt(gmm: DiagonalGmm, features: Floats, occupancy: Occupancy) ->
 
 
 def estimate_mllt(statistics: Statistics) -> Doubles:
-    """Return the (D, D) matrix, for features and means alike, that best suits diagonal variances."""
+    """Return the (D, D) matrix, for features and means, that best suits diagonal variances."""
     scatters, frames = statistics["scatters"], float(statistics["frames"][0])
     size = len(scatters)
     if frames < 10 * size:

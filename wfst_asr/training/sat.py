@@ -1,4 +1,4 @@
-"""Speaker-adaptive training: densities for features that each speaker's fMLLR has been applied to."""
+"""Speaker-adaptive training: densities for features that have been through each speaker's fMLLR."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,14 +39,14 @@ def sat(
             trainer.map(_fit_speakers, model)
         return model
 
-    trainer.map(_fit_speakers, model)
+    trainer.map(_fit_speakers, replace(model, emissions=model.speaker_adapted or model.emissions))
     model = retie(trainer, model, leaves=leaves or usual_leaves(trainer))
     adapted = refine(
         trainer, model, passes=passes, realign_at=[passes // 2],
         gaussians=gaussians or usual_gaussians(trainer), before_pass=transform,
     )  # fmt: skip
     plain = gaussians_of(adapted).reestimated(trainer.total(_accumulate_plain, adapted))
-    trainer.map(_set_aside)
+    set_transforms_aside(trainer)
     model = refine(trainer, replace(adapted, emissions=plain), passes=_INDEPENDENT_PASSES)
     return with_transitions(trainer, replace(model, speaker_adapted=adapted.emissions))
 
@@ -56,6 +56,11 @@ def speaker_space(trainer: Trainer) -> Iterator[None]:
     """Within this block, shards give the features that suit `model.speaker_adapted`."""
     trainer.map(_restore)
     yield
+    set_transforms_aside(trainer)
+
+
+def set_transforms_aside(trainer: Trainer) -> None:
+    """Make shards give plain features again, as every stage expects to find them."""
     trainer.map(_set_aside)
 
 
@@ -78,7 +83,7 @@ def speech_by_speaker(shard: Shard, model: Model, most: int) -> Iterator[Occupan
 
 
 def _fit_speakers(shard: Shard, model: Model) -> None:
-    gmm, features = gaussians_of(model), shard.plain_features(model.frontend)
+    gmm, features = gaussians_of(model), shard.warped_features(model.frontend)
     earlier = shard.read("transforms").get("by_speaker")
     transforms = [
         estimate_fmllr(

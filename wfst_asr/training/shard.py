@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from wfst_asr.core.arrays import Floats, Indices, offsets_of
 from wfst_asr.core.container import Arrays, checksum
 from wfst_asr.core.files import replacing, write_whole
+from wfst_asr.estimate.vtln import warped
 from wfst_asr.features.frontend import Frontend, apply_affine, repeat_edges
 from wfst_asr.features.normalise import CausalNormaliser, normalise
 
@@ -99,11 +100,9 @@ class Shard:
         """Return all frames' normalised cepstra, before splicing."""
 
         def compute() -> Arrays:
-            pairs = zip(self.powers(), self.clips, strict=True)
-            logs = [normalised(power, frontend.usual, clip.causal) for power, clip in pairs]
-            return {"values": np.concatenate([part @ frontend.basis for part in logs])}
+            return {"values": np.concatenate(list(self._heard([frontend] * len(self.clips))))}
 
-        key = checksum("", {"usual": frontend.usual, "basis": frontend.basis})
+        key = checksum(frontend.normalisation, {"usual": frontend.usual, "basis": frontend.basis})
         return self.cached("cepstra", key, compute)["values"]
 
     def plain_features(self, frontend: Frontend) -> Floats:
@@ -111,23 +110,30 @@ class Shard:
 
         def compute() -> Arrays:
             cepstra = self.cepstra(frontend)
-            values = np.empty((len(cepstra), frontend.dimension), np.float32)
-            for span in self.spans:
-                values[span] = frontend.project(
-                    repeat_edges(cepstra[span], *[frontend.context] * 2)
-                )
-            return {"values": values}
+            return self._projected(frontend, (cepstra[span] for span in self.spans))
 
         return self.cached("features", _identity(frontend), compute)["values"]
 
+    def warped_features(self, frontend: Frontend) -> Floats:
+        """Return all frames' features under each speaker's warp, if speakers have warps."""
+        warps = self.read("warps").get("by_speaker")
+        if warps is None:
+            return self.plain_features(frontend)
+
+        def compute() -> Arrays:
+            own = [warped(frontend, factor) for factor in warps]
+            return self._projected(frontend, self._heard([own[n] for n in self.speakers]))
+
+        return self.cached("warped", _identity(frontend) + self.version("warps"), compute)["values"]
+
     def features(self, frontend: Frontend) -> Floats:
-        """Return all frames' features, through each speaker's transform while any are in force."""
+        """Return all frames' features: adapted while transforms are in force, or else plain."""
         transforms = self.read("transforms").get("by_speaker")
         if transforms is None:
             return self.plain_features(frontend)
 
         def compute() -> Arrays:
-            values = np.array(self.plain_features(frontend))
+            values = np.array(self.warped_features(frontend))
             for span, speaker in zip(self.spans, self.speakers, strict=True):
                 values[span] = apply_affine(transforms[speaker], values[span])
             return {"values": values}
@@ -135,9 +141,20 @@ class Shard:
         key = _identity(frontend) + self.version("transforms")
         return self.cached("adapted", key, compute)["values"]
 
+    def _heard(self, frontends: list[Frontend]) -> Iterator[Floats]:
+        for frontend, power, clip in zip(frontends, self.powers(), self.clips, strict=True):
+            yield frontend.cepstra(power, causal=clip.causal).values
+
+    def _projected(self, frontend: Frontend, cepstra: Iterator[Floats]) -> Arrays:
+        values = np.empty((self.spans[-1].stop, frontend.dimension), np.float32)
+        for span, part in zip(self.spans, cepstra, strict=True):
+            values[span] = frontend.project(repeat_edges(part, *[frontend.context] * 2))
+        return {"values": values}
+
 
 def _identity(frontend: Frontend) -> str:
-    return checksum("", {name: getattr(frontend, name) for name in ("usual", "basis", "transform")})
+    matrices = {name: getattr(frontend, name) for name in ("usual", "basis", "transform")}
+    return checksum(frontend.normalisation, matrices)
 
 
 def normalised(power: Floats, usual: Floats, causal: bool) -> Floats:
