@@ -10,7 +10,8 @@ from typing import Any
 from wfst_asr.api.cache import cached_graph
 from wfst_asr.core.container import checksum
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.files import PathArg
+from wfst_asr.core.files import PathArg, reading
+from wfst_asr.core.openfst import MAGIC
 from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.model.model import Model
 
@@ -66,7 +67,7 @@ def compile_graph(request: GraphRequest, model: Model) -> CompiledGraph:
     if isinstance(request.graph, CompiledGraph):
         return request.graph
     if request.graph is not None:
-        return CompiledGraph.load(request.graph)
+        return _load(Path(request.graph), model)
 
     def build() -> CompiledGraph:
         from wfst_asr.api.build import build_graph
@@ -80,6 +81,22 @@ def compile_graph(request: GraphRequest, model: Model) -> CompiledGraph:
         listed = ", ".join(guessed[:_GUESSES_SHOWN]) + (f" and {more} more" if more > 0 else "")
         _log.warning("Guessed the pronunciation of %s; `pronounce` shows the guesses.", listed)
     return compiled
+
+
+def _load(path: Path, model: Model) -> CompiledGraph:
+    """Map one of our graphs, or convert Kaldi's the first time that it is met."""
+    with reading(path), path.open("rb") as file:
+        if file.read(len(MAGIC)) != MAGIC:
+            return CompiledGraph.load(path)
+    words = path.with_name("words.txt")
+
+    def convert() -> CompiledGraph:
+        from wfst_asr.interop.hclg import read_hclg
+
+        return CompiledGraph(*read_hclg(path, words, model), model.tying_id)
+
+    identity = [model.tying_id, checksum("", {"labels": model.foreign_labels})]
+    return cached_graph([path, words], identity, convert)
 
 
 def _files(request: GraphRequest) -> list[PathArg] | None:

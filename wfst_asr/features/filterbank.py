@@ -11,6 +11,13 @@ from wfst_asr.core.arrays import Doubles, Floats
 
 _BLOCK_FRAMES = 128  # keeps the spectra in cache
 _FULL_SCALE = 32768.0  # powers are those of 16-bit samples, as other toolkits' models expect
+WINDOWS = {
+    "povey": lambda size: np.hanning(size) ** 0.85,
+    "hanning": np.hanning,
+    "hamming": np.hamming,
+    "blackman": np.blackman,
+    "rectangular": np.ones,
+}
 
 
 def to_mel(hertz: ArrayLike) -> Doubles:
@@ -25,8 +32,14 @@ def to_hertz(mel: ArrayLike) -> Doubles:
 class Filterbank:
     """Framing and triangular mel filters. Lengths are in samples and frequencies in hertz.
 
-    Each frame has its mean removed and is pre-emphasised, then shaped by a Hann window raised
-    to the power 0.85. Only whole frames count.
+    Each frame has its mean removed and is pre-emphasised, then shaped by a window. Only whole
+    frames count.
+
+    Attributes:
+        window: One of WINDOWS; "povey" is a Hann window raised to the power 0.85.
+        energy: Adds a last column with each frame's energy before pre-emphasis and windowing.
+        least_noise: No band falls below the power of white noise of this variance, in squared
+            16-bit steps. It stands in for dither.
     """
 
     sample_rate: int = 16000
@@ -36,6 +49,9 @@ class Filterbank:
     low: float = 60.0
     high: float = 7600.0
     preemphasis: float = 0.97
+    window: str = "povey"
+    energy: bool = False
+    least_noise: float = 0.0
 
     def __post_init__(self) -> None:
         whole = self.sample_rate, self.frame_length, self.frame_shift, self.bands
@@ -45,6 +61,9 @@ class Filterbank:
             and 1 <= self.bands <= 256
             and 0 <= self.low < self.high <= self.sample_rate / 2 <= 96000
             and 0 <= self.preemphasis <= 1
+            and self.window in WINDOWS
+            and isinstance(self.energy, bool)
+            and 0 <= self.least_noise <= 1e9
         ):
             raise ValueError("the filterbank's frames or bands are out of range")
 
@@ -53,30 +72,39 @@ class Filterbank:
         """(bands,) the frequency at which each filter peaks."""
         return to_hertz(self._edges[1:-1])
 
+    @property
+    def width(self) -> int:
+        """The number of columns that `power` returns."""
+        return self.bands + self.energy
+
     def count_frames(self, samples: int) -> int:
         return max(0, (samples - self.frame_length) // self.frame_shift + 1)
 
     def power(self, samples: Floats) -> Floats:
-        """Return the (T, bands) power of mono samples in [-1, 1]."""
+        """Return the (T, width) power of mono samples in [-1, 1]."""
         count = self.count_frames(len(samples))
-        power = np.empty((count, self.bands), np.float32)
+        power = np.empty((count, self.width), np.float32)
         padded = np.zeros((min(count, _BLOCK_FRAMES), self._fft_size), np.float32)
         for begin in range(0, count, _BLOCK_FRAMES):
             size = min(_BLOCK_FRAMES, count - begin)
             reach = (size - 1) * self.frame_shift + self.frame_length
             piece = samples[begin * self.frame_shift :][:reach]
-            # The window is zero at its first sample, so what precedes a frame cannot matter.
             emphasised = piece.copy()
             emphasised[1:] -= np.float32(self.preemphasis) * piece[:-1]
-            offsets = np.einsum("ij->i", self._frames(piece, size))
-            offsets *= np.float32((1 - self.preemphasis) / self.frame_length)
+            frames = self._frames(piece, size)
+            means = np.einsum("ij->i", frames) / np.float32(self.frame_length)
+            offsets = means * np.float32(1 - self.preemphasis)
             shaped = padded[:size, : self.frame_length]
             np.subtract(self._frames(emphasised, size), offsets[:, None], out=shaped)
+            shaped[:, 0] = frames[:, 0] * np.float32(1 - self.preemphasis) - offsets
             shaped *= self._window
             parts = np.fft.rfft(padded[:size], norm="ortho").view(np.float32)  # stays in float32
             np.square(parts, out=parts)
-            np.matmul(parts, self._filters, out=power[begin : begin + size])
-        return power
+            np.matmul(parts, self._filters, out=power[begin : begin + size, : self.bands])
+            if self.energy:
+                level = (frames - means[:, None]) * np.float32(_FULL_SCALE)
+                power[begin : begin + size, -1] = np.einsum("ij,ij->i", level, level)
+        return np.maximum(power, self._floor, out=power) if self.least_noise else power
 
     def _frames(self, samples: Floats, count: int) -> Floats:
         step = samples.strides[0]
@@ -92,7 +120,14 @@ class Filterbank:
 
     @cached_property
     def _window(self) -> Floats:
-        return (_FULL_SCALE * np.hanning(self.frame_length) ** 0.85).astype(np.float32)
+        return (_FULL_SCALE * WINDOWS[self.window](self.frame_length)).astype(np.float32)
+
+    @cached_property
+    def _floor(self) -> Floats:
+        response = np.abs(np.fft.rfft([1, -self.preemphasis], self._fft_size)) ** 2
+        gain = np.sum((self._window / _FULL_SCALE) ** 2) / self._fft_size
+        powers = np.append(gain * response @ self._filters[::2], self.frame_length)
+        return (self.least_noise * powers[: self.width]).astype(np.float32)
 
     @cached_property
     def _filters(self) -> Floats:

@@ -1,5 +1,6 @@
 """The chain from samples to a model's features: mel powers, cepstra, splicing, one transform."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,9 +9,12 @@ from numpy.lib.stride_tricks import as_strided
 
 from wfst_asr.core.arrays import Bools, Doubles, Floats, freeze_fields, within
 from wfst_asr.features.filterbank import Filterbank
+from wfst_asr.features.means import RunningMeans, shift_and_scale, sums_of
 from wfst_asr.features.normalise import CausalNormaliser, normalise
 
+NORMALISATIONS = "robust", "mean", "mean-variance", "none"
 _BLOCK_FRAMES = 2048
+_LEAST_POWER = np.finfo(np.float32).eps
 
 
 class Features(NamedTuple):
@@ -26,10 +30,12 @@ def cosine_basis(bands: int, cepstra: int) -> Doubles:
     return basis / np.linalg.norm(basis, axis=0)
 
 
-def delta_transform(cepstra: int) -> Doubles:
-    """Return the transform from nine spliced frames to cepstra, deltas and delta-deltas."""
-    slope = np.arange(-2, 3) / 10
-    taps = np.array([np.eye(9)[4], np.pad(slope, 2), np.convolve(slope, slope)])
+def delta_transform(cepstra: int, order: int = 2, window: int = 2) -> Doubles:
+    """Return the transform from spliced frames to cepstra and their first `order` derivatives."""
+    steps = np.arange(-window, window + 1)
+    taps = [np.eye(2 * order * window + 1)[order * window]]
+    for _ in range(order):
+        taps.append(np.convolve(taps[-1], steps / (steps @ steps), "same"))
     return np.pad(np.kron(taps, np.eye(cepstra)), ((0, 0), (0, 1)))
 
 
@@ -63,22 +69,28 @@ class Frontend:
     """How a model hears.
 
     Attributes:
-        usual: (bands,) mean log spectrum of the training speech, relative to its level.
+        usual: (bands,) mean log spectrum of the training speech, relative to its level: or,
+            under plain mean normalisation, relative to the spectrum of silence.
         basis: (bands, C) maps normalised log powers to cepstra.
         transform: (D, (2 * context + 1) * C + 1) affine map of spliced cepstra. Deltas, LDA,
             MLLT and a speaker's fMLLR are all such maps, and compose into this one.
+        normalisation: "robust" removes noise, level and channel. "mean" and "mean-variance" are
+            the plain kinds over all of a clip's cepstra, and "none" leaves them as they are.
     """
 
     filterbank: Filterbank
     usual: Floats
     basis: Floats
     transform: Floats
+    normalisation: str = "robust"
 
     def __post_init__(self) -> None:
         freeze_fields(self, usual=np.float32, basis=np.float32, transform=np.float32)
         if not (
             self.basis.ndim == self.transform.ndim == 2
-            and self.usual.shape == self.basis.shape[:1] == (self.filterbank.bands,)
+            and self.usual.shape == self.basis.shape[:1] == (self.filterbank.width,)
+            and self.normalisation in NORMALISATIONS
+            and not (self.filterbank.energy and self.normalisation == "robust")
             and self.transform.shape[1] == (2 * self.context + 1) * self.basis.shape[1] + 1
             and all(within(part, -1e6, 1e6) for part in (self.usual, self.basis, self.transform))
         ):
@@ -113,6 +125,42 @@ class Frontend:
         """Return this frontend with an affine transform `[A b]` applied to its output."""
         return replace(self, transform=compose(transform, self.transform).astype(np.float32))
 
+    def for_speaker(self, clips: Iterable[Floats]) -> "Frontend":
+        """Return a frontend whose plain normalisation is fixed by all of one speaker's clips.
+
+        Any other frontend is returned as it is, and the clips are not read.
+        """
+        if self.normalisation not in ("mean", "mean-variance"):
+            return self
+        sums = np.zeros((3, self.basis.shape[1]))
+        for samples in clips:
+            sums += sums_of(self._plain_cepstra(self.filterbank.power(samples)))
+        pair = shift_and_scale(sums, variance=self.normalisation == "mean-variance")
+        shift, scale = np.tile(pair, 2 * self.context + 1)
+        transform = compose(self.transform.astype(float), np.c_[np.diag(scale), -shift * scale])
+        return replace(self, transform=transform.astype(np.float32), normalisation="none")
+
+    def cepstra(self, power: Floats, *, causal: bool = False) -> Features:
+        """Return the normalised (T, C) cepstra of a whole clip's `filterbank.power`, T > 0.
+
+        With `causal` they are what a stream would give.
+        """
+        if causal:
+            return _CausalCepstra(self).feed(power, last=True)
+        bands = self.filterbank.bands
+        logs, loud = normalise(power[:, :bands], self.usual[:bands])
+        if self.normalisation == "robust":
+            return Features(logs @ self.basis, loud)
+        cepstra = self._plain_cepstra(power)
+        if self.normalisation != "none":
+            variance = self.normalisation == "mean-variance"
+            shift, scale = shift_and_scale(sums_of(cepstra), variance=variance)
+            cepstra = ((cepstra - shift) * scale).astype(np.float32)
+        return Features(cepstra, loud)
+
+    def _plain_cepstra(self, power: Floats) -> Floats:
+        return np.log(np.maximum(power, _LEAST_POWER)) @ self.basis
+
     def project(self, padded_cepstra: Floats) -> Floats:
         """Splice and transform cepstra that carry `context` extra frames at each end."""
         reach = 2 * self.context
@@ -127,13 +175,34 @@ class Frontend:
         power = self.filterbank.power(samples)
         if not len(power):
             return Features(np.empty((0, self.dimension), np.float32), np.empty(0, bool))
-        logs, loud = normalise(power, self.usual)
-        cepstra = repeat_edges(logs @ self.basis, self.context, self.context)
-        return Features(self.project(cepstra), loud)
+        cepstra, loud = self.cepstra(power)
+        return Features(self.project(repeat_edges(cepstra, self.context, self.context)), loud)
 
     def stream(self) -> "FeatureStream":
         """Return the causal form, for audio that arrives in pieces."""
         return FeatureStream(self)
+
+
+class _CausalCepstra:
+    """Normalised cepstra from the past and a few frames of the future."""
+
+    def __init__(self, frontend: Frontend) -> None:
+        self._frontend = frontend
+        self._robust = CausalNormaliser(frontend.usual[: frontend.filterbank.bands])
+        variance = frontend.normalisation == "mean-variance"
+        self._means = RunningMeans(frontend.usual @ frontend.basis, variance=variance)
+        self._waiting = np.empty((0, frontend.basis.shape[1]), np.float32)
+
+    def feed(self, power: Floats, last: bool) -> Features:
+        frontend = self._frontend
+        logs, loud = self._robust.feed(power[:, : frontend.filterbank.bands], last)
+        if frontend.normalisation == "robust":
+            return Features(logs @ frontend.basis, loud)
+        cepstra = np.concatenate([self._waiting, frontend._plain_cepstra(power)])
+        cepstra, self._waiting = np.split(cepstra, [len(loud)])
+        if frontend.normalisation != "none":
+            cepstra = self._means.feed(cepstra, loud)
+        return Features(cepstra, loud)
 
 
 class FeatureStream:
@@ -144,7 +213,7 @@ class FeatureStream:
 
     def __init__(self, frontend: Frontend) -> None:
         self._frontend = frontend
-        self._normaliser = CausalNormaliser(frontend.usual)
+        self._normaliser = _CausalCepstra(frontend)
         self._samples = np.empty(0, np.float32)
         self._cepstra = np.empty((0, frontend.basis.shape[1]), np.float32)
         self._loud = np.empty(0, bool)
@@ -155,9 +224,9 @@ class FeatureStream:
         samples = np.concatenate([self._samples, samples])
         power = frontend.filterbank.power(samples)
         self._samples = samples[len(power) * frontend.filterbank.frame_shift :]
-        logs, loud = self._normaliser.feed(power, last)
+        fresh, loud = self._normaliser.feed(power, last)
         first = not len(self._cepstra)
-        cepstra = np.concatenate([self._cepstra, logs @ frontend.basis])
+        cepstra = np.concatenate([self._cepstra, fresh])
         if first or last:
             cepstra = repeat_edges(cepstra, context * first, context * last)
         values = frontend.project(cepstra)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wfst_asr.core import container
-from wfst_asr.core.arrays import Ints
+from wfst_asr.core.arrays import Ints, freeze_fields
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, PhoneSet, Position, label_of
 from wfst_asr.emissions.base import Emissions, emissions_from_arrays
@@ -32,6 +32,8 @@ class Model:
         rules: Text of the context rules that the model was trained with, and always applies.
         speaker_adapted: Densities for features that a speaker's own transform has been applied to.
         provenance: How the model was made, and the credit due for its data.
+        foreign_labels: (N, 4) what each input label means in graphs from the toolkit that trained
+            an imported model: a pdf, a phone label, an HMM state, and the next state or -1.
     """
 
     frontend: Frontend
@@ -46,8 +48,12 @@ class Model:
     speaker_adapted: Emissions | None = None
     settings: Settings = field(default_factory=Settings)
     provenance: dict[str, Any] = field(default_factory=dict)
+    foreign_labels: Ints = field(default_factory=lambda: np.zeros((0, 4), np.int32))
 
     def __post_init__(self) -> None:
+        freeze_fields(self, foreign_labels=np.int32)
+        if self.foreign_labels.shape[1:] != (4,):
+            raise ValueError("foreign labels need four columns")
         slots = max(topology.num_slots for topology in self.topologies)
         labels, tree_slots = self.tree.roots.shape
         if len(self.topologies) != len(self.phones) or labels != self.phones.num_labels:
@@ -90,6 +96,8 @@ class Model:
     def save(self, path: PathArg) -> None:
         """Write the model to one file, whole or not at all."""
         arrays = {"lexicon": self.packed_lexicon}
+        if len(self.foreign_labels):
+            arrays["foreign_labels"] = self.foreign_labels
         for name in "frontend", "tree", "emissions", "speaker_adapted":
             if (part := getattr(self, name)) is not None:
                 arrays |= _arrays_of(part, name)
@@ -128,6 +136,7 @@ class Model:
                 emissions=emissions("emissions"),
                 speaker_adapted=emissions("speaker_adapted"),
                 packed_lexicon=file.arrays["lexicon"],
+                foreign_labels=file.arrays.get("foreign_labels", np.zeros((0, 4), np.int32)),
                 settings=Settings(**manifest["settings"]),
                 **{name: manifest[name] for name in _PLAIN_FIELDS},
             )

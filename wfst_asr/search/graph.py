@@ -94,15 +94,14 @@ class Graph:
         """Freeze a machine whose input labels index the tables `pdf` (-1 for none) and `mark`.
 
         `loops` gives each state's self-loop as an input label (0 for none) and a cost. Without
-        it, plain self-loops are taken from among the arcs.
+        it, plain self-loops are taken from among the arcs. A state's own loop has the pdf of
+        every arc that consumes a frame on entering it.
         """
         keep = np.ones(machine.num_arcs, bool)
         if loops is None:
             loops = np.zeros(machine.num_states, np.int32), np.zeros(machine.num_states, "f4")
-            plain = np.flatnonzero((machine.source == machine.target) & (machine.olabel == 0))
-            plain = plain[(pdf[machine.ilabel[plain]] >= 0) & (mark[machine.ilabel[plain]] == 0)]
-            owners, one_each = np.unique(machine.source[plain], return_index=True)
-            plain = plain[one_each]
+            plain = _plain_loops(machine, pdf, mark)
+            owners = machine.source[plain]
             loops[0][owners], loops[1][owners] = machine.ilabel[plain], machine.cost[plain]
             keep[plain] = False
         used = np.zeros(len(pdf), bool)
@@ -164,3 +163,16 @@ class Graph:
     @cached_property
     def _pdf_by_column(self) -> Ints:
         return np.append(self.pdfs, np.int32(-1))
+
+
+def _plain_loops(machine: Machine, pdf: Indices, mark: Indices) -> Indices:
+    """Return, for each state that has one, a self-loop that only prolongs the step before it."""
+    heard = pdf.astype(np.int32)[machine.ilabel]
+    loops = np.flatnonzero((machine.source == machine.target) & (machine.olabel == 0))
+    loops = loops[(heard[loops] >= 0) & (mark[machine.ilabel[loops]] == 0)]
+    chosen = np.full(machine.num_states, -1, np.int32)
+    chosen[machine.source[loops]] = loops
+    if len(loops):
+        differs = (heard >= 0) & (heard != heard[chosen][machine.target])
+        chosen[machine.target[differs]] = chosen[machine.start] = -1
+    return chosen[chosen >= 0]

@@ -12,6 +12,7 @@ from wfst_asr.search.graph import Graph
 
 _BLOCK_FRAMES = 512  # the kernel returns this often, so that Ctrl-C is noticed
 _WIDEST_BEAM = 1e30
+_FIRST_TOKENS, _FIRST_STEPS = 1024, (1 << 15, 1 << 19)  # steps for a small and for a large graph
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ class Search:
         self._slots = np.zeros(graph.num_states, np.int32)
         self._histogram = np.zeros(kernel.BINS + 1, np.int32)
         self._tokens, self._nodes = np.zeros(0, kernel.TOKEN), np.zeros(0, np.int32)
-        self._make_room(1024)
-        size = 1 << 15 if graph.num_states < 100_000 else 1 << 19
+        self._make_room(_FIRST_TOKENS)
+        size = _FIRST_STEPS[graph.num_states > 100_000]
         self._steps, self._links = np.empty(size, kernel.STEP), np.empty(4 * size, kernel.LINK)
         self.reset(pruning=pruning)
 
