@@ -1,106 +1,197 @@
 """One call from a corpus to a model."""
 
+import json
 import logging
-import tempfile
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from wfst_asr.compiler.transcript import Script, written_words
-from wfst_asr.core.errors import AsrError
-from wfst_asr.core.files import PathArg
-from wfst_asr.core.phones import PhoneSet
+from wfst_asr.core.errors import AsrError, suggest
+from wfst_asr.core.files import PathArg, write_whole
+from wfst_asr.core.parallel import count_jobs, serial_blas
+from wfst_asr.core.phones import MAX_PHONES, PhoneSet
 from wfst_asr.corpus.read import read_corpus
-from wfst_asr.corpus.utterance import Utterance
+from wfst_asr.corpus.utterance import Utterance, with_unique_ids
 from wfst_asr.emissions.diagonal import DiagonalGmm
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.frontend import Frontend
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.hmm.topology import Topology
-from wfst_asr.lexicon.entries import is_english
+from wfst_asr.lexicon.entries import Lexicon, is_english
 from wfst_asr.lexicon.read import english_lexicon, read_lexicon
+from wfst_asr.lexicon.rules import Rules, read_rules
 from wfst_asr.lexicon.spoken import looks_english
+from wfst_asr.lexicon.stored import lexicon_to_text
 from wfst_asr.model.model import Model, pack_lexicon
+from wfst_asr.training.cluster import cluster
 from wfst_asr.training.em import with_garbage_density
 from wfst_asr.training.monophones import monophone_tying
-from wfst_asr.training.prepare import store_audio, store_transcripts
+from wfst_asr.training.prepare import sayable, store_audio, store_transcripts
 from wfst_asr.training.presets import RECIPES
-from wfst_asr.training.recipes import Step, stage_function
+from wfst_asr.training.recipes import Step, check_recipe, read_recipe, stage_function
+from wfst_asr.training.report import log_record, report_page
 from wfst_asr.training.trainer import Trainer
+from wfst_asr.training.workspace import check_writable, corpus_fingerprint, fingerprint, workspace
 
 _log = logging.getLogger(__name__)
 
 
 def train(
-    corpus: PathArg | Sequence[Utterance],
+    corpus: PathArg | Sequence[PathArg | Utterance],
     *,
-    lexicon: PathArg | None = None,
+    output: PathArg | None = None,
+    lexicon: PathArg | Sequence[PathArg] | None = None,
     language: str = "en",
-    recipe: str | Sequence[Step] = "default",
-    jobs: int = -1,
+    rules: PathArg | None = None,
+    recipe: PathArg | Sequence[Step] = "default",
+    jobs: int | None = None,
     seed: int = 0,
     work: PathArg | None = None,
+    scheduler: str | None = None,
+    report: PathArg | None = None,
+    credit: str = "",
 ) -> Model:
-    """Train an acoustic model.
+    """Train an acoustic model. The same arguments give the same model, whatever the `jobs`.
 
     Args:
-        lexicon: Sets the phones. Without one, English has the bundled dictionary and any other
-            language is spelled with its letters.
-        work: Folder for features and checkpoints, from which a killed run resumes.
+        corpus: A corpus in any of its forms, or a list of corpora and utterances.
+        output: Where to save the model. Unless `work` is given, checkpoints are kept beside it.
+        lexicon: Sets the phones; of several, later files win. Without one, English has the bundled
+            dictionary and any other language is spelled with its letters.
+        rules: A file of context rules, which the model keeps and whose outputs become phones.
+        recipe: A preset's name, a TOML file, or steps such as `{"stage": "lda", "passes": 8}`.
+        jobs: Cores to use; all by default.
+        work: Folder for features and checkpoints, from which a killed run resumes. It is kept.
+        scheduler: Address of a Dask scheduler, whose workers can see the audio and the work folder.
+        report: Where to write an HTML page about the run.
+        credit: Text about the training data, kept in the model's provenance.
     """
-    utterances = list(corpus) if isinstance(corpus, list | tuple) else read_corpus(corpus)
-    steps = RECIPES[recipe] if isinstance(recipe, str) else recipe
+    steps, jobs = _steps_of(recipe), count_jobs(jobs)
+    if not 0 <= seed < 2**63:
+        raise AsrError(f"{seed} cannot be a seed", "give a whole number from 0 upward")
+    corpora, lexicons = _listed(corpus), _listed(lexicon or ())
+    inputs = [i for i in (*corpora, *lexicons, rules, recipe) if isinstance(i, str | os.PathLike)]
+    for path in filter(None, (output, report)):
+        check_writable(path, inputs)
+    if output and report and Path(output).resolve() == Path(report).resolve():
+        raise AsrError(f"the model and the report would both be {output}", "name two files")
+    entries = {word: ways for path in lexicons for word, ways in read_lexicon(path).items()}
+    context_rules = [read_rules(rules)] if rules else []
+    utterances = _utterances_of(corpora)
+    identity = {
+        "corpus": corpus_fingerprint(utterances),
+        "lexicon": fingerprint([lexicon_to_text(entries)]),
+        "rules file": fingerprint(each.text for each in context_rules),
+        "language": language,
+        "seed": seed,
+    }
     with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))
-        folder = work or stack.enter_context(tempfile.TemporaryDirectory(prefix="wfst-asr-"))
-        trainer = Trainer(Path(folder), jobs=jobs, seed=seed)
-        model, done = trainer.resume() or (_prepare(trainer, utterances, lexicon, language), 0)
-        trainer.checkpoint(model, done)
-        for index, step in enumerate(steps[done:], done):
-            options = dict(step)
-            trainer.stage = options.pop("stage")
-            model = stage_function(trainer.stage)(trainer, model, **options)
-            trainer.checkpoint(model, index + 1)
-        model = with_garbage_density(trainer, model)
-        hours = (
-            trainer.frames
-            * model.frontend.filterbank.frame_shift
-            / model.frontend.sample_rate
-            / 3600
+        stack.enter_context(serial_blas())
+        folder = stack.enter_context(workspace(work, output, identity))
+        runner = stack.enter_context(cluster(scheduler, folder)) if scheduler else None
+        trainer = Trainer(folder, jobs=jobs, seed=seed, runner=runner)
+        if (resumed := trainer.resume()) is None:
+            resumed = _prepare(trainer, utterances, entries, language, context_rules), 0
+            trainer.checkpoint(*resumed)
+        model = with_garbage_density(trainer, _follow(trainer, *resumed, steps))
+        model = replace(model, provenance=_provenance(trainer, model, steps, credit))
+        log_record(trainer.record)
+        if output:
+            model.save(output)
+        if report:
+            texts = {utterance.id: utterance.text for utterance in utterances}
+            write_whole(report, report_page(trainer.record, model, texts))
+    return model
+
+
+def _listed(given: object) -> list:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)  # type: ignore[call-overload]
+
+
+def _steps_of(recipe: PathArg | Sequence[Step]) -> list[Step]:
+    if not isinstance(recipe, str | os.PathLike):
+        return check_recipe(recipe)
+    if recipe in RECIPES:
+        return check_recipe(RECIPES[str(recipe)])
+    if not os.path.lexists(recipe):
+        remedy = f"give a TOML file or one of {', '.join(RECIPES)}"
+        raise AsrError(f"there is no recipe {recipe}", suggest(str(recipe), RECIPES, remedy))
+    return read_recipe(recipe)
+
+
+def _utterances_of(corpora: Sequence[PathArg | Utterance]) -> list[Utterance]:
+    """Join corpora. Speakers of one name in two of them are two people."""
+    utterances = []
+    for number, item in enumerate(corpora, 1):
+        if isinstance(item, Utterance):
+            utterances.append(item)
+        else:
+            prefix = f"{number}/" if len(corpora) > 1 else ""
+            listed = read_corpus(item)
+            utterances += [replace(u, speaker=u.speaker and prefix + u.speaker) for u in listed]
+    return with_unique_ids([replace(u, audio=Path(u.audio).absolute()) for u in utterances])
+
+
+def _follow(trainer: Trainer, model: Model, done: int, steps: Sequence[Step]) -> Model:
+    """Run the stages after the first `done`, which must be those that the checkpoint has had."""
+    wanted, finished = json.loads(json.dumps(steps)), trainer.finished
+    if finished != wanted[: len(finished)]:
+        had = ", ".join(step["stage"] for step in finished)
+        raise AsrError(
+            f"{trainer.folder} holds a run of {had}, and this recipe begins otherwise",
+            "delete that folder to start again, or name another with --work",
         )
-    for name, reason in trainer.record.skipped.items():
-        _log.warning("left out %s: %s", name, reason)
-    provenance = {"recipe": list(steps), "seed": seed, "hours": round(hours, 3)}
-    return replace(model, provenance=provenance | {"utterances": len(trainer.record.fit)})
+    if done:
+        _log.info("Resuming after stage %d of %d from %s", done, len(steps), trainer.folder)
+    for index, step in enumerate(steps[done:], done):
+        options = dict(step)
+        trainer.stage = options.pop("stage")
+        model = stage_function(trainer.stage)(trainer, model, **options)
+        trainer.finished = wanted[: index + 1]
+        trainer.checkpoint(model, index + 1)
+    return model
+
+
+def _provenance(trainer: Trainer, model: Model, steps: Sequence[Step], credit: str) -> dict:
+    frontend, record = model.frontend, trainer.record
+    clips = (clip for shard in trainer.shards(copies=False) for clip in shard.clips)
+    frames = sum(clip.frames for clip in clips if clip.id in record.fit)
+    hours = frames * frontend.filterbank.frame_shift / frontend.sample_rate / 3600
+    # A model is shared with others, so it names files without their folders.
+    recipe = [{k: Path(v).name if isinstance(v, str) else v for k, v in s.items()} for s in steps]
+    facts = {"recipe": recipe, "seed": trainer.seed, "hours": round(hours, 3)}
+    facts |= {"utterances": len(record.fit)} | ({"credit": credit} if credit else {})
+    return model.provenance | facts
 
 
 def _prepare(
-    trainer: Trainer, utterances: list[Utterance], lexicon_path: PathArg | None, language: str
+    trainer: Trainer,
+    utterances: list[Utterance],
+    lexicon: Lexicon,
+    language: str,
+    rules: Sequence[Rules],
 ) -> Model:
     """Fill the trainer's shards, and return an untrained model for the stages to start from."""
-    texts = {u.id: written_words(u.text or "") for u in utterances}
-    tokens = [token for words in texts.values() for token in words]
+    tokens = [token for u in utterances for token in written_words(u.text or "")]
     english = is_english(language)
-    if english and lexicon_path is None and not looks_english(tokens):
+    if english and not looks_english(tokens):
         raise AsrError("the corpus's text is not English", "name its language, as in --language de")
-    spelled = lexicon_path is None and not english
-    lexicon = read_lexicon(lexicon_path) if lexicon_path else english_lexicon() if english else {}
-    phones = None if spelled else _phones_of(lexicon)
-    script = Script.of(
-        tokens, Pronouncer(lexicon, phones=phones, language=language, spelled=spelled)
-    )
-    phones = phones or _phones_of(script.lexicon)
-    trainer.record.guessed = script.guessed
-    for name, words in texts.items():
-        if unknown := [word for word in words if not script.readings[word]]:
-            trainer.record.skipped[name] = f"there is no pronunciation for {unknown[0]!r}"
+    spelled = not (lexicon or english)
+    lexicon = lexicon or (english_lexicon() if english else {})
+    heard = None if spelled else _phones_of(lexicon, ())
+    pronouncer = Pronouncer(lexicon, phones=heard, language=language, spelled=spelled)
+    script = Script.of(tokens, pronouncer, rules)
+    usable = sayable(trainer, utterances, script)
+    if usable and not script.lexicon:
+        raise AsrError("the corpus's transcripts have no words", "write what is said in each")
+    phones = _phones_of(script.lexicon if spelled else lexicon, rules)
 
     _log.info("Reading audio")
-    usable = [u for u in utterances if u.id not in trainer.record.skipped]
     bank = Filterbank()
     frontend = Frontend.mfcc(bank, store_audio(trainer, usable, bank))
     topologies, tree = monophone_tying(phones, Topology.left_to_right(), Topology.left_to_right())
@@ -108,10 +199,17 @@ def _prepare(
     model = Model(
         frontend, phones, topologies, tree, DiagonalGmm.single(0 * ones, ones),
         pack_lexicon(lexicon), language=language, spelled=spelled,
+        rules=rules[0].text if rules else "",
     )  # fmt: skip
     store_transcripts(trainer, model, script)
     return model
 
 
-def _phones_of(lexicon):
-    return PhoneSet.of({phone for ways in lexicon.values() for way in ways for phone in way.phones})
+def _phones_of(lexicon: Lexicon, rules: Sequence[Rules]) -> PhoneSet:
+    # From the text, since parsing every entry of a large dictionary takes a second.
+    spellings = (line.split("\t")[1] for line in lexicon_to_text(lexicon).split("\n")[:-1])
+    names = {*" ".join(spellings).split(), *(name for each in rules for name in each.outputs)}
+    if len(names) > MAX_PHONES - 2:
+        problem = f"there are {len(names)} phones or letters, and the limit is {MAX_PHONES - 2}"
+        raise AsrError(problem, "give a --lexicon that spells words with fewer")
+    return PhoneSet.of(names)

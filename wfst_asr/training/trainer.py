@@ -4,18 +4,23 @@ import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
 
-from wfst_asr.core.files import write_whole
+from wfst_asr.core.errors import SourceError
+from wfst_asr.core.files import read_bytes, write_whole
+from wfst_asr.core.parallel import in_order
 from wfst_asr.emissions.base import Statistics
 from wfst_asr.model.model import Model
 from wfst_asr.training.shard import Shard
 
 Value = TypeVar("Value")
+Runner = Callable[[Sequence[Callable[[], Any]]], Iterator[Any]]
+"""Performs tasks somewhere, and yields their results in order."""
 
 
 @dataclass
@@ -42,10 +47,14 @@ class Trainer:
         originals: Folders of the corpus's own shards, which have transcripts.
         copies: Folders of distorted copies, which keep the alignments that they were made with.
         stage: Name of the stage that is running.
+        finished: The steps of the recipe that have run.
     """
 
-    def __init__(self, folder: Path, *, jobs: int, seed: int) -> None:
+    def __init__(self, folder: Path, *, jobs: int, seed: int, runner: Runner | None = None) -> None:
         self.folder, self.jobs, self.seed = folder, jobs, seed
+        # Kernels and BLAS release the GIL, and threads share the model without copying it.
+        self._runner = runner or partial(in_order, call, jobs=jobs)
+        self.finished: list[dict[str, Any]] = []
         self.originals: list[str] = []
         self.copies: list[str] = []
         self.record = Record()
@@ -68,13 +77,11 @@ class Trainer:
         return np.random.default_rng([self.seed, self._step])
 
     def run(self, work: Callable[..., Value], calls: Sequence[tuple[Any, ...]]) -> Iterator[Value]:
-        """Take one step: yield `work(shard, *rest)` for each (shard folder name, *rest) in order."""
+        """Take one step: yield `work(shard, *rest)` for each (shard folder name, *rest)."""
         self._step += 1
-        tasks = [
-            delayed(work)(Shard(self.folder / name, self._step), *rest) for name, *rest in calls
-        ]
-        # Kernels and BLAS release the GIL, and threads share the model without copying it.
-        return Parallel(self.jobs, prefer="threads", return_as="generator", batch_size=1)(tasks)
+        return self._runner(
+            [partial(work, Shard(self.folder / name, self._step), *rest) for name, *rest in calls]
+        )
 
     def map(self, work: Callable[..., Value], *args: Any, copies: bool = True) -> list[Value]:
         """Return `work(shard, *args)` for each shard."""
@@ -97,7 +104,7 @@ class Trainer:
         """Save what `resume` needs, and delete what no later step can read."""
         model.save(self.folder / f"checkpoint-{stages_done}.model")
         state = {"stages": stages_done, "step": self._step, "record": vars(self.record)}
-        state |= {"originals": self.originals, "copies": self.copies}
+        state |= {"originals": self.originals, "copies": self.copies, "finished": self.finished}
         write_whole(self.folder / "checkpoint.json", json.dumps(state))
         (self.folder / f"checkpoint-{stages_done - 1}.model").unlink(missing_ok=True)
         for shard in self.shards():
@@ -110,10 +117,18 @@ class Trainer:
         path = self.folder / "checkpoint.json"
         if not path.exists():
             return None
-        state = json.loads(path.read_bytes())
-        self._step, self.record = state["step"], Record(**state["record"])
-        self.originals, self.copies = state["originals"], state["copies"]
-        for unfinished in self.folder.glob("*/[!.]*.[0-9]*"):
-            if int(unfinished.name[-6:]) > self._step:
-                shutil.rmtree(unfinished)
-        return Model.load(self.folder / f"checkpoint-{state['stages']}.model"), state["stages"]
+        try:
+            state = json.loads(read_bytes(path))
+            self._step, self.record = int(state["step"]), Record(**state["record"])
+            self.originals, self.copies = state["originals"], state["copies"]
+            self.finished, done = state.get("finished", []), int(state["stages"])  # LEGACY
+        except (ValueError, LookupError, TypeError) as error:
+            remedy = "delete its folder to start again"
+            raise SourceError(path, None, "the checkpoint is damaged", remedy) from error
+        for shard in (*self.folder.glob("shard-[0-9]*"), *self.folder.glob("copy-[0-9]*")):
+            versions = shard.glob("[!.]*." + "[0-9]" * 6)
+            if unfinished := [path for path in versions if int(path.name[-6:]) > self._step]:
+                # Caches go first: they know a version by its number, which will be used again.
+                for path in (*shard.glob("[!.]*-*"), *unfinished):
+                    shutil.rmtree(path)
+        return Model.load(self.folder / f"checkpoint-{done}.model"), done
