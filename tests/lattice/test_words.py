@@ -90,8 +90,8 @@ def listed(lattice):
         yield tuple(lattice.words[label] for label in lattice.label[said]), figures
 
 
-def words_of(states, beam=math.inf, words=WORDS, **options):
-    return WordLattice.of(states, words, SCALE, beam=beam, frame_seconds=1.0, **options)
+def words_of(states, beam=math.inf, words=WORDS, start=0):
+    return WordLattice.of(states, words, SCALE, beam=beam, clock=lambda frame: start + frame)
 
 
 def probabilities(lattice):
@@ -134,6 +134,16 @@ def test_a_lattice_too_dense_gets_a_narrower_beam_and_keeps_its_best_path(monkey
 
     assert len(thinned.source) < len(whole.source)
     assert thinned.nbest(1)[0].text == whole.nbest(1)[0].text
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pruning_keeps_exactly_the_arcs_of_the_paths_within_the_beam(seed):
+    lattice, beam = words_of(random_states(seed)), seed % 3
+    every = list(paths(lattice, len(lattice.seconds) - 1))
+    limit = min(lattice.costs[arcs].sum() for arcs in every) + beam
+    kept = sorted({arc for arcs in every if lattice.costs[arcs].sum() <= limit for arc in arcs})
+
+    assert lattice.pruned(beam).costs.tolist() == lattice.costs[kept].tolist()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -230,7 +240,7 @@ def test_rescoring_exchanges_each_sentences_ngram_cost(seed, tmp_path):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_joined_pieces_hold_every_combination(seed):
-    pieces = [words_of(random_states(seed + n, 3), span=(9.0 * n, 99.0)) for n in range(3)]
+    pieces = [words_of(random_states(seed + n, 3), start=9 * n) for n in range(3)]
     joined = WordLattice.joined(pieces)
     sentences = [sum(parts, ()) for parts in itertools.product(*map(probabilities, pieces))]
 
@@ -241,16 +251,16 @@ def test_joined_pieces_hold_every_combination(seed):
 
 
 def test_noise_words_stay_in_the_lattice_and_out_of_sentences():
-    lattice = words_of(random_states(1), words=("", "a", "<UNK>", "[noise]"))
+    lattice = words_of(random_states(1), words=("", "a", "<sil>", "[noise]"))
 
-    assert {"<UNK>", "[noise]"} <= set(lattice.words)
+    assert {"<sil>", "[noise]"} <= set(lattice.words)
     assert {word for entry in lattice.nbest(9) for word in entry.text.split()} == {"a"}
     assert {word for slot in lattice.confusion_network() for word in slot.probabilities} <= {
         "",
         "a",
     }
     assert not any(map(is_spoken, ["!SIL", "++COUGH++", "<s>", "{breath}"]))
-    assert all(map(is_spoken, ["c++", "sil", "<", "o'clock"]))
+    assert all(map(is_spoken, ["c++", "sil", "<", "o'clock", "<UNK>"]))
 
 
 def test_a_path_cut_off_within_a_word_loses_that_word():

@@ -53,13 +53,17 @@ class Sources:
     blame: str = ""
     word_cost: float = 0.0
 
+    @property
+    def weighted_g(self) -> Machine:
+        """G with the cost of each word added."""
+        g = self.g.machine
+        return replace(g, cost=g.cost + np.float32(self.word_cost) * (g.ilabel > 0))
+
     def lg(self, model: Model) -> Machine:
         """Return L composed with G, determinised and minimised."""
-        g = self.g.machine
-        g = replace(g, cost=g.cost + np.float32(self.word_cost) * (g.ilabel > 0))
         return compile_lg(
-            g, self.g.words, self.lexicon, model.phones, rules=self.rules, blame=self.blame,
-            silence_probability=model.settings.silence_probability,
+            self.weighted_g, self.g.words, self.lexicon, model.phones, rules=self.rules,
+            blame=self.blame, silence_probability=model.settings.silence_probability,
         )  # fmt: skip
 
 

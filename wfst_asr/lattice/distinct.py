@@ -196,14 +196,20 @@ def _flag_live(rows: Rows, stack: Ints, depth: int, live: Bools) -> None:
             at = rows[at].alias
 
 
+def costs_ahead(num_nodes: int, source: Ints, target: Ints, cost: Doubles) -> Doubles:
+    """Return each node's least cost to the last, over arcs sorted by source that run upward."""
+    ahead = np.append(np.full(num_nodes - 1, np.inf), 0.0)
+    _cost_ahead(frozen(source, np.int32), frozen(target, np.int32), frozen(cost, np.float64), ahead)
+    return ahead
+
+
 def distinct_paths(lattice: StateLattice, acoustic_scale: float, beam: float) -> Events:
     """Return at most one path for each word sequence, and the best for all those within the beam.
 
     A lattice so dense that this would take far longer than the search gets a narrower beam.
     """
     frames, cost = lattice.frames(), frozen(lattice.costs(acoustic_scale), np.float64)
-    ahead = np.append(np.full(lattice.num_nodes - 1, np.inf), 0.0)
-    _cost_ahead(lattice.source, lattice.target, cost, ahead)
+    ahead = costs_ahead(lattice.num_nodes, lattice.source, lattice.target, cost)
     if ahead[0] == np.inf:
         raise ValueError("the lattice has no complete path")
     length = int(frames[-1]) + 200

@@ -1,31 +1,32 @@
 """The word lattice: competing sentences with their times and costs, and what they tell."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from wfst_asr.core.arrays import Doubles, Indices, Ints, freeze_fields, frozen, offsets_of, within
+from wfst_asr.core.machine import Machine
 from wfst_asr.core.result import Alternative, Word
 from wfst_asr.core.words import fold
 from wfst_asr.lattice import confusion
 from wfst_asr.lattice.boundaries import word_arcs
-from wfst_asr.lattice.distinct import distinct_paths
+from wfst_asr.lattice.distinct import costs_ahead, distinct_paths
 from wfst_asr.lattice.oracle import fewest_errors
 from wfst_asr.lattice.sentences import best_sentences
 from wfst_asr.lattice.states import StateLattice, arc_posteriors
 
-_NOISE = re.compile(r"|<.*>|\[.*\]|\{.*\}|\+\+.*\+\+|!(sil|null)", re.IGNORECASE)
+_NOISE = re.compile(r"|<(?!unk>).*>|\[.*\]|\{.*\}|\+\+.*\+\+|!(sil|null)", re.IGNORECASE)
 _SHORTEST_PART = 5.0  # seconds
 _NEGLIGIBLE = 1e-4
 
 
 def is_spoken(word: str) -> bool:
-    """Tell a real word from a marker of silence or noise, such as <UNK>, [noise] or !SIL."""
+    """Tell a word, or <unk> for an unknown one, from a marker such as [noise], <sil> or !SIL."""
     return not _NOISE.fullmatch(word)
 
 
@@ -91,20 +92,26 @@ class WordLattice:
         acoustic_scale: float,
         *,
         beam: float,
-        frame_seconds: float = 0.01,
-        span: tuple[float, float] = (0.0, np.inf),
+        clock: Callable[[int], float] = lambda frame: frame / 100,
     ) -> "WordLattice":
-        """Keep the best path of each sentence within `beam`; `span` is where the frames lie."""
+        """Keep the best path of each sentence within `beam`; `clock` times a frame's start."""
         frames, arcs = word_arcs(distinct_paths(lattice, acoustic_scale, beam))
         used, label = np.unique(np.append(0, arcs[:, 2]).astype(int), return_inverse=True)
-        seconds = np.minimum(span[0] + frame_seconds * np.array(frames), span[1]).round(3)
+        seconds = np.array(list(map(cache(clock), frames)))
         spelt = "", *(words[number] for number in used[1:].tolist())
         source, target, _, graph_cost, loglike = arcs.T
         return cls(spelt, seconds, source, target, label[1:], graph_cost, loglike, acoustic_scale)
 
     @classmethod
+    def pause(cls, span: tuple[float, float], acoustic_scale: float) -> "WordLattice":
+        """Return the lattice of a stretch in which nothing is said."""
+        zero, free = np.zeros(1, np.int32), np.zeros(1)
+        return cls(("",), np.array(span), zero, zero + 1, zero, free, free, acoustic_scale)
+
+    @classmethod
     def joined(cls, pieces: Sequence["WordLattice"]) -> "WordLattice":
-        """Return the lattice of one or more pieces in a row, with a pause between each two."""
+        """Return the lattice of pieces in a row, with a pause between each two."""
+        pieces = pieces or [cls.pause((0.0, 0.0), 1.0)]
         labels: dict[str, int] = {}
         rows, firsts = [], offsets_of([len(piece.seconds) for piece in pieces])
         for piece, (first, end) in zip(pieces, pairwise(firsts), strict=True):
@@ -125,6 +132,26 @@ class WordLattice:
     def posteriors(self) -> Doubles:
         """(A,) the probability that the path takes each arc."""
         return self._sums[0]
+
+    def pruned(self, beam: float) -> "WordLattice":
+        """Return the arcs that lie on a path within `beam` of the best."""
+        nodes = len(self.seconds)
+        ahead = costs_ahead(nodes, self.source, self.target, self.costs)
+        back = np.argsort(-self.target, kind="stable")
+        ends = nodes - 1 - self.target[back], nodes - 1 - self.source[back]
+        behind = costs_ahead(nodes, *ends, self.costs[back])[::-1]
+        keep = behind[self.source] + self.costs + ahead[self.target] <= ahead[0] + beam + 1e-6
+        used, (source, target) = np.unique([self.source[keep], self.target[keep]], False, True)
+        return replace(
+            self, seconds=self.seconds[used], source=source, target=target, label=self.label[keep],
+            graph_cost=self.graph_cost[keep], loglike=self.loglike[keep],
+        )  # fmt: skip
+
+    def to_machine(self) -> Machine:
+        """Return the acceptor of the same nodes, labels and `costs`."""
+        final = np.append(np.full(len(self.seconds) - 1, np.inf), 0).astype(np.float32)
+        labels = self.label, self.label
+        return Machine(0, final, self.source, self.target, *labels, self.costs.astype(np.float32))
 
     def nbest(self, count: int) -> list[Alternative]:
         """Return up to `count` different sentences, best first, each with its probability."""

@@ -1,0 +1,182 @@
+"""Recognising many recordings, with speakers, second passes and lattice files."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from wfst_asr.api.recognizer import Recognizer
+from wfst_asr.audio.read import find_audio, read_blocks
+from wfst_asr.core.errors import AsrError
+from wfst_asr.core.files import PathArg
+from wfst_asr.core.parallel import in_order, serial_blas
+from wfst_asr.core.result import Result
+from wfst_asr.corpus.utterance import Utterance, with_unique_ids
+from wfst_asr.decode.decoder import Decoder, Heard
+from wfst_asr.decode.recording import hear_recording, result_of
+
+if TYPE_CHECKING:
+    from wfst_asr.api.lattices import Rescorer
+
+_CORPUS_SUFFIXES = ".tsv", ".csv", ".fileids", ".scp"
+_LONGEST_STEM = 200  # bytes
+
+
+class Recording(NamedTuple):
+    """One input.
+
+    Attributes:
+        utterance: Its id is unique in the batch.
+        source: The path as it was written, or "-".
+        from_corpus: Whether a corpus gave the id.
+    """
+
+    utterance: Utterance
+    source: str
+    from_corpus: bool
+
+
+def list_recordings(
+    inputs: PathArg | Iterable[PathArg], *, same_speaker: bool = False
+) -> list[Recording]:
+    """List files, "-", the audio in folders, and the utterances of corpus files and Kaldi folders.
+
+    Only corpora say who speaks, unless one person speaks in all.
+    """
+    found = []
+    for given in map(fspath, [inputs] if isinstance(inputs, str | PathLike) else inputs):
+        if given.lower().endswith(_CORPUS_SUFFIXES) or _is_file(Path(given) / "wav.scp"):
+            from wfst_asr.corpus.read import read_corpus
+
+            found += [Recording(u, str(u.audio), True) for u in read_corpus(given, need_text=False)]
+        else:
+            for file in find_audio([given]):
+                utterance = Utterance(Path(file).stem, Path(file), None, None)
+                found.append(Recording(utterance, file, False))
+    utterances = with_unique_ids([recording.utterance for recording in found])
+    return [
+        recording._replace(utterance=replace(own, speaker="same") if same_speaker else own)
+        for recording, own in zip(found, utterances, strict=True)
+    ]
+
+
+def files_for(recordings: Sequence[Recording], folder: PathArg, extension: str) -> list[Path]:
+    """Return a file in the folder for each recording, distinct even where case is ignored."""
+    from wfst_asr.api.cut import file_stem
+
+    paths, taken = [], set()
+    for recording in recordings:
+        stem = "stdin" if recording.source == "-" else file_stem(recording.utterance.id)
+        stem = name = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
+        if name.casefold() in taken:
+            name = f"{stem}~{len(paths) + 1}"
+        while name.casefold() in taken:
+            name += "~"
+        taken.add(name.casefold())
+        paths.append(Path(folder) / f"{name}.{extension}")
+    return paths
+
+
+@dataclass(frozen=True)
+class _Job:
+    recognizer: Recognizer
+    decoders: dict[str, Decoder]
+    sample_rate: int | None
+    mbr: bool
+    rescore: "Rescorer | None"
+
+    def __call__(self, task: tuple[Recording, Path | None]) -> Result:
+        (utterance, source, _), lattice_file = task
+        decoder = self.decoders.get(utterance.speaker or "", self.recognizer.decoder)
+        rate = decoder.model.frontend.sample_rate
+        try:
+            blocks = read_blocks(source, rate, sample_rate=self.sample_rate, span=utterance.span)
+            with serial_blas():
+                pieces = hear_recording(decoder, blocks)
+                if lattice_file or self.mbr or self.rescore:
+                    result = self._through_lattices(decoder, pieces, lattice_file)
+                else:
+                    result = result_of(decoder, pieces)
+        except AsrError as error:
+            result = Result("error", reason=str(error))
+        return replace(result, audio=source)
+
+    def _through_lattices(
+        self, decoder: Decoder, pieces: Iterable[Heard], file: Path | None
+    ) -> Result:
+        from wfst_asr.api.lattices import save_lattice
+        from wfst_asr.decode.dictation import dictation_result, lattice_of
+        from wfst_asr.lattice.words import WordLattice
+
+        kept: list[WordLattice] = []
+
+        def lattices(heard: Heard) -> WordLattice:
+            lattice = self.rescore(lattice_of(heard)) if self.rescore else lattice_of(heard)
+            kept.extend([lattice] if file else [])
+            return lattice
+
+        if decoder.compiled.grammar is None:
+            result = dictation_result(pieces, lattices=lattices, mbr=self.mbr)
+        else:
+            (heard,) = pieces
+            result, kept = result_of(decoder, [heard]), [lattice_of(heard)]
+        if file:
+            save_lattice(WordLattice.joined(kept), file)
+        return result
+
+
+def transcribe_batch(
+    recognizer: Recognizer,
+    recordings: Sequence[Recording],
+    *,
+    sample_rate: int | None = None,
+    jobs: int | None = None,
+    adapt: bool = True,
+    mbr: bool = False,
+    rescore: "Rescorer | None" = None,
+    lattice_folder: PathArg | None = None,
+    lattice_format: str = "slf",
+) -> Iterator[Result]:
+    """Yield a result for each of `list_recordings`, in order; unreadable audio gives an `error`.
+
+    Args:
+        sample_rate: That of raw 16-bit audio.
+        adapt: Whether to fit each known speaker's voice in a first pass.
+        mbr: Whether to choose the words of least risk in place of the best path.
+        rescore: To apply to each lattice before words are chosen.
+        lattice_folder, lattice_format: Where to save each recording's lattice, and its extension.
+    """
+    if (mbr or rescore) and recognizer.graph.grammar is not None:
+        raise AsrError("--mbr and --rescore are for n-grams, not grammars", "leave them out")
+    files: Sequence[Path | None] = [None] * len(recordings)
+    if mbr or rescore or lattice_folder is not None:
+        from wfst_asr.api.lattices import require_lattices
+
+        require_lattices(recognizer)
+    if lattice_folder is not None:
+        files = files_for(recordings, lattice_folder, lattice_format)
+    decoders = _adapted(recognizer, recordings, sample_rate, jobs) if adapt else {}
+    job = _Job(recognizer, decoders, sample_rate, mbr, rescore)
+    return in_order(job, zip(recordings, files, strict=True), jobs if len(recordings) > 1 else 1)
+
+
+def _adapted(
+    recognizer: Recognizer, recordings: Sequence[Recording], rate: int | None, jobs: int | None
+) -> dict[str, Decoder]:
+    """Return the decoders of known speakers. A pipe cannot be read twice, so it tells nothing."""
+    known = [u for u, source, _ in recordings if u.speaker and source != "-" and _is_file(u.audio)]
+    if not known:
+        return {}
+    if rate is not None:
+        raise AsrError("speakers cannot be adapted to on raw audio", "use WAV, or --no-adapt")
+    from wfst_asr.api.speakers import speaker_decoders
+
+    return speaker_decoders(recognizer, known, jobs=jobs)
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # whoever reads it will say why
+        return False
