@@ -19,6 +19,9 @@ Statistics = dict[str, Doubles]
 
 _FAMILIES = {
     "diagonal": "diagonal.DiagonalGmm",
+    "full": "full.FullGmm",
+    "semi-continuous": "codebooks.SemiContinuous",
+    "discrete": "codebooks.Discrete",
     "network": "network.Network",
     "ctc": "ctc.Ctc",
 }

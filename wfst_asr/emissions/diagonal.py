@@ -22,7 +22,7 @@ from wfst_asr.emissions.base import Occupancy, Scorer, Statistics
 from wfst_asr.emissions.mixing import mixture_scorer
 
 _NEGLIGIBLE = 1e-3  # posteriors this far below a frame's best are dropped
-_FEWEST_FRAMES = 3.0  # a Gaussian with less data keeps its mean and variance
+FEWEST_FRAMES = 3.0  # a Gaussian with less data keeps its mean and variance
 
 
 class Shares(NamedTuple):
@@ -42,6 +42,7 @@ def _divide(
     frames: Ints,
     pdfs: Ints,
     weights: Floats,
+    cutoff: float,
     scratch: Floats,
     out_frame: Ints,
     out_gaussian: Ints,
@@ -61,7 +62,7 @@ def _divide(
             best = max(best, score)
         total, begin = np.float32(0), count
         for k in range(size):
-            if scratch[k] - best >= np.log(_NEGLIGIBLE):
+            if scratch[k] - best >= cutoff:
                 out_frame[count], out_gaussian[count] = frames[entry], first + k
                 out_weight[count] = np.exp(scratch[k] - best)
                 total += out_weight[count]
@@ -110,6 +111,13 @@ def mean_and_variance(sums: Doubles) -> tuple[Doubles, Doubles]:
 def with_squares(features: Floats) -> Floats:
     """Return `[x, x², 1]` for each row."""
     return np.hstack([features, features * features, np.ones((len(features), 1), np.float32)])
+
+
+def mixture_weights(counts: Doubles, earlier: Floats, sizes: Ints) -> Floats:
+    """Return weights in proportion to counts within each pdf. One without data keeps its own."""
+    weights = counts + 1e-3 * earlier + 1e-5
+    totals = np.add.reduceat(weights, offsets_of(sizes)[:-1])
+    return (weights / np.repeat(totals, sizes)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,8 +191,8 @@ class DiagonalGmm:
         terms = self.terms.take(ranges(self.bounds[pdfs], sizes), axis=0)
         return mixture_scorer(terms, sizes, with_squares)
 
-    def shares(self, features: Floats, occupancy: Occupancy) -> Shares:
-        """Divide each entry's weight among its pdf's Gaussians by their posteriors."""
+    def shares(self, features: Floats, occupancy: Occupancy, *, hard: bool = False) -> Shares:
+        """Divide each entry's weight among its pdf's Gaussians; if `hard`, the best takes all."""
         frames, pdfs = frozen(occupancy.frame, np.int32), frozen(occupancy.pdf, np.int32)
         fits = features.shape[1:] == (self.dimension,) and len(pdfs) == len(occupancy.weight)
         if not (fits and within(frames, 0, len(features)) and within(pdfs, 0, self.num_pdfs)):
@@ -193,14 +201,16 @@ class DiagonalGmm:
         frame, gaussian, weight = (np.empty(room, kind) for kind in ("i4", "i4", "f4"))
         count, loglike = _divide(
             self.terms, self.bounds, frozen(features, np.float32), frames, pdfs,
-            frozen(occupancy.weight, np.float32), np.empty(self.sizes.max(), np.float32),
-            frame, gaussian, weight,
+            frozen(occupancy.weight, np.float32), 0.0 if hard else np.log(_NEGLIGIBLE),
+            np.empty(self.sizes.max(), np.float32), frame, gaussian, weight,
         )  # fmt: skip
         return Shares(frame[:count], gaussian[:count], weight[:count], loglike)
 
-    def accumulate(self, features: Floats, occupancy: Occupancy) -> Statistics:
+    def accumulate(
+        self, features: Floats, occupancy: Occupancy, *, hard: bool = False
+    ) -> Statistics:
         """Return each Gaussian's `moments`, each pdf's `frames` and the total `loglike`."""
-        shares = self.shares(features, occupancy)
+        shares = self.shares(features, occupancy, hard=hard)
         return {
             "moments": moments(features, *shares[:3], len(self.weights)),
             "frames": np.bincount(occupancy.pdf, occupancy.weight, self.num_pdfs).astype(float),
@@ -216,11 +226,15 @@ class DiagonalGmm:
         counts = sums[:, -1]
         means, variances = mean_and_variance(sums)
         floor = np.maximum(variance_floor * mean_and_variance(sums.sum(axis=0))[1], 1e-8)
-        seen = (counts >= _FEWEST_FRAMES)[:, None]
-        weights = counts + 1e-3 * self.weights + 1e-5  # a pdf without data keeps its weights
+        seen = (counts >= FEWEST_FRAMES)[:, None]
         return DiagonalGmm(
             self.sizes,
-            weights / np.add.reduceat(weights, self.bounds[:-1])[self.owners],
+            mixture_weights(counts, self.weights, self.sizes),
             np.where(seen, means, self.means),
             np.where(seen, np.maximum(variances, floor), self.variances),
         )
+
+    def with_grand_variance(self, counts: Doubles) -> "DiagonalGmm":
+        """Return Gaussians that all have the mean of their variances, weighted by (G,) counts."""
+        pooled = np.average(self.variances, axis=0, weights=counts)
+        return DiagonalGmm(self.sizes, self.weights, self.means, np.tile(pooled, (len(counts), 1)))

@@ -1,8 +1,10 @@
 """Changing how many Gaussians a model has: splitting, and merging into a garbage density."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from wfst_asr.core.arrays import Doubles, Indices
+from wfst_asr.core.arrays import Doubles, Floats, Indices, Ints
 from wfst_asr.emissions.diagonal import DiagonalGmm, mean_and_variance, moments, with_squares
 
 _FRAMES_PER_GAUSSIAN = 20
@@ -36,34 +38,47 @@ def split(
 def with_garbage(gmm: DiagonalGmm, pdf: int, priors: Doubles, size: int = 768) -> DiagonalGmm:
     """Replace one pdf by a mixture of at most `size` Gaussians that stands for all speech.
 
-    The Gaussians of the pdfs, weighted by `priors` (K,), are clustered by k-means under the
-    Kullback-Leibler divergence, so that no audio is needed.
+    It is made from the Gaussians of the pdfs, weighted by `priors` (K,), so no audio is needed.
     """
-    members = np.flatnonzero((priors[gmm.owners] > 0) & (gmm.owners != pdf))
-    weights = (priors[gmm.owners] * gmm.weights)[members]
-    weights /= weights.sum()
+    sums = _merged(gmm, *cluster_gaussians(gmm, pdf, priors, size))
+    means, variances = mean_and_variance(sums)
+    new = sums[:, -1], means, np.maximum(variances, 1e-8)
+    return DiagonalGmm(*spliced(gmm.sizes, pdf, (gmm.weights, gmm.means, gmm.variances), new))
+
+
+def cluster_gaussians(
+    gmm: DiagonalGmm, pdf: int, priors: Doubles, size: int
+) -> tuple[Indices, Doubles, Indices]:
+    """Cluster the Gaussians outside one pdf by k-means under the Kullback-Leibler divergence.
+
+    Returns those Gaussians, their weights under the pdfs' `priors`, and the cluster of each.
+    """
+    weights = priors[gmm.owners] * gmm.weights * (gmm.owners != pdf)
+    members = np.flatnonzero(weights > 1e-9 * weights.sum())
+    weights = weights[members] / weights[members].sum()
     expected = with_squares(gmm.means[members])
     expected[:, gmm.dimension : -1] += gmm.variances[members]
     even_steps = (np.arange(size) + 0.5) / size
     seeds = members[np.unique(np.cumsum(weights).searchsorted(even_steps))]
     means, variances = gmm.means[seeds].astype(float), gmm.variances[seeds].astype(float)
     for _ in range(4):
-        terms = DiagonalGmm.single(means, variances).terms.T
+        terms = DiagonalGmm.single(means, np.maximum(variances, 1e-8)).terms.T
         blocks = np.array_split(expected, 1 + len(expected) // 4096)
         nearest = np.concatenate([(block @ terms).argmax(axis=1) for block in blocks])
-        sums = moments(gmm.means, members, nearest, weights, len(means))
-        spread = moments(gmm.variances, members, nearest, weights, len(means))
-        sums[:, gmm.dimension : -1] += spread[:, : gmm.dimension]
-        sums = sums[sums[:, -1] > 1e-9]
-        means, variances = mean_and_variance(sums)
-    begin, end = gmm.bounds[pdf : pdf + 2]
+        nearest = np.unique(nearest, return_inverse=True)[1]
+        means, variances = mean_and_variance(_merged(gmm, members, weights, nearest))
+    return members, weights, nearest
 
-    def spliced(old: Indices, new: Indices) -> Indices:
-        return np.concatenate([old[:begin], new, old[end:]])
 
-    return DiagonalGmm(
-        np.where(np.arange(gmm.num_pdfs) == pdf, len(sums), gmm.sizes),
-        spliced(gmm.weights, sums[:, -1]),
-        spliced(gmm.means, means),
-        spliced(gmm.variances, np.maximum(variances, 1e-8)),
-    )
+def _merged(gmm: DiagonalGmm, members: Indices, weights: Doubles, cluster: Indices) -> Doubles:
+    entries = members, cluster, weights.astype(np.float32), int(cluster.max()) + 1
+    sums = moments(gmm.means, *entries)
+    sums[:, gmm.dimension : -1] += moments(gmm.variances, *entries)[:, : gmm.dimension]
+    return sums
+
+
+def spliced(sizes: Ints, pdf: int, old: Sequence[Floats], new: Sequence[Doubles]) -> list[Indices]:
+    """Return the sizes, and then arrays with a row for each Gaussian, with one pdf's replaced."""
+    begin, end = sizes[:pdf].sum(), sizes[: pdf + 1].sum()
+    rows = (np.concatenate([a[:begin], b, a[end:]]) for a, b in zip(old, new, strict=True))
+    return [np.where(np.arange(len(sizes)) == pdf, len(new[0]), sizes), *rows]

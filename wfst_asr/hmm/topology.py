@@ -67,6 +67,27 @@ class Topology:
         """Whether no transition leads to an earlier state."""
         return not np.tril(self.transitions, -2).any()
 
+    def with_durations(self, longest: int) -> "Topology":
+        """Return an equivalent HMM in which each state is a row of `longest` that count its frames.
+
+        Re-estimated, it can give a state any distribution over durations under `longest`, with a
+        geometric tail. The last row is left through its last state, which takes the final frame.
+        """
+        states, size = len(self), len(self) * longest
+        loops, last = self.transitions.diagonal(-1), states - 1
+        arriving = np.zeros((states, size + 1))
+        arriving[range(states), range(0, size, longest)] = 1
+        arriving[last, [last * longest, size - 1]] = loops[last], 1 - loops[last]
+        leaving = (self.transitions[:, :-1] * (1 - np.eye(states + 1, states, -1))) @ arriving
+        table = np.zeros((size + 1, size + 1))
+        table[0], table[-1, -1] = leaving[0], 1
+        for own in range(size - 1):
+            state = own // longest
+            table[own + 1] = leaving[state + 1]
+            table[own + 1, min(own + 1, (state + 1) * longest - 1, size - 2)] += loops[state]
+            table[own + 1, size - 1] += (state == last) * (1 - loops[last])
+        return Topology(tuple(np.repeat(self.slots, longest)), table)
+
     def reestimated(self, counts: Doubles) -> "Topology":
         """Return the topology that fits counts laid out like `transitions`.
 

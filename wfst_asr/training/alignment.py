@@ -28,6 +28,7 @@ phone's HMM; 1 on a phone's first frame; and the word's label on a word's first 
 The rows of an utterance that is not aligned are all zero."""
 
 PRUNING = Pruning(acoustic_scale=1.0, beam=120.0)
+NOTHING_ALIGNS = "no utterance aligns with its text", "check that texts and audio correspond"
 _WILL_NOT_ALIGN = "its audio and its text do not fit each other"
 
 
@@ -109,7 +110,7 @@ def realign(
                 record.fit[name] = fit
                 aligned += 1
     if not aligned:
-        raise AsrError("no utterance aligns with its text", "check that texts and audio correspond")
+        raise AsrError(*NOTHING_ALIGNS)
 
 
 def _align(shard: Shard, model: Model, pruning: Pruning, longest: float) -> dict[str, float | None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,15 @@ from wfst_asr.core.errors import AsrError
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, phone_of
 from wfst_asr.core.progress import track
 from wfst_asr.emissions.base import Emissions, Statistics, Trainable
+from wfst_asr.emissions.codebooks import Discrete, SemiContinuous, with_blended_garbage
 from wfst_asr.emissions.diagonal import DiagonalGmm
+from wfst_asr.emissions.full import FullGmm
 from wfst_asr.emissions.resize import split, with_garbage
 from wfst_asr.hmm.tree import CENTRE
 from wfst_asr.model.model import Model
 from wfst_asr.training.alignment import (
     BEGINS,
+    NOTHING_ALIGNS,
     STATE,
     aligned_features,
     occupancy,
@@ -27,6 +31,12 @@ from wfst_asr.training.trainer import Trainer
 
 _SETTLING_PASSES = 2  # passes at the end of a stage that split nothing
 _SILENCE_CLAIM = 30.0  # silence also has to cover every kind of noise
+_GARBAGE_MAKERS: dict[type, Callable[[Any, int, Doubles], Emissions]] = {
+    DiagonalGmm: with_garbage,
+    FullGmm: FullGmm.with_garbage,
+    SemiContinuous: with_blended_garbage,
+    Discrete: with_blended_garbage,
+}
 
 
 def refine(
@@ -39,22 +49,30 @@ def refine(
     variance_floor: float = 0.01,
     align: Callable[[Trainer, Model], None] = realign,
     before_pass: Callable[[int, Model], Model] = lambda _, model: model,
+    gather: Callable[[Shard, Model], Statistics] | None = None,
+    grand_variance: bool = False,
 ) -> Model:
     """Re-estimate the emissions `passes` times, growing them evenly to `gaussians` if given.
 
     Each pass, counted from 0, first realigns if it is in `realign_at` and then calls
-    `before_pass`, which is where a stage updates its feature transforms.
+    `before_pass`, which is where a stage updates its feature transforms. `gather` gives a shard's
+    statistics in place of its alignment; if it counts `transitions`, they are updated too.
     """
     for index in track(range(passes), trainer.stage):
         if index in realign_at:
             align(trainer, model)
         model = before_pass(index, model)
-        statistics = trainer.total(accumulate, model)
-        frames = statistics["frames"]
+        statistics = trainer.total(gather or accumulate, model)
+        if not (frames := statistics["frames"]).any():
+            raise AsrError(*NOTHING_ALIGNS)
         trainer.record.passes.append((trainer.stage, float(statistics["loglike"] / frames.sum())))
         emissions: Emissions = trainable(model).reestimated(
             statistics, variance_floor=variance_floor
         )
+        if grand_variance and isinstance(emissions, DiagonalGmm):
+            emissions = emissions.with_grand_variance(statistics["moments"][:, -1])
+        if "transitions" in statistics:
+            model = _with_counted(model, statistics["transitions"])
         remaining = passes - _SETTLING_PASSES - index
         if gaussians and remaining > 0 and isinstance(emissions, DiagonalGmm):
             size = len(emissions.weights)
@@ -80,12 +98,21 @@ def accumulate(shard: Shard, model: Model) -> Statistics:
 
 def with_transitions(trainer: Trainer, model: Model) -> Model:
     """Return the model with transition probabilities counted from the latest alignments."""
-    counts = trainer.total(_count_transitions, model, copies=False)["counts"]
-    topologies = [
-        topology if phone == ANY_SPEECH else topology.reestimated(table[:size, :size])
-        for phone, (topology, table) in enumerate(zip(model.topologies, counts, strict=True))
-        for size in [len(topology) + 1]
-    ]
+    return _with_counted(model, trainer.total(_count_transitions, model, copies=False)["counts"])
+
+
+def no_transitions(model: Model) -> Doubles:
+    """Return zero counts, laid out like each phone's transitions and padded to the largest."""
+    size = max(map(len, model.topologies)) + 1
+    return np.zeros((len(model.topologies), size, size))
+
+
+def _with_counted(model: Model, counts: Doubles) -> Model:
+    topologies = []
+    for phone, (topology, padded) in enumerate(zip(model.topologies, counts, strict=True)):
+        table = padded[: len(topology) + 1, : len(topology) + 1]
+        table[-1, -1] = table[0].sum()  # one exit for each entry
+        topologies.append(topology if phone == ANY_SPEECH else topology.reestimated(table))
     return replace(model, topologies=tuple(topologies))
 
 
@@ -93,11 +120,9 @@ def _count_transitions(shard: Shard, model: Model) -> Statistics:
     alignment = read_alignment(shard)
     alignment = alignment[alignment[:, CENTRE] > 0]
     phone, state = phone_of(alignment[:, CENTRE]), alignment[:, STATE]
-    sizes = np.array([len(topology) for topology in model.topologies])
-    counts = np.zeros((len(sizes), sizes.max() + 1, sizes.max() + 1))
+    counts = no_transitions(model)
     row = np.where(alignment[:, BEGINS], 0, np.roll(state, 1) + 1)
     np.add.at(counts, (phone, row, state), 1)
-    counts[np.arange(len(sizes)), sizes, sizes] = counts[:, 0].sum(axis=1)  # one exit an entry
     return {"counts": counts}
 
 
@@ -115,9 +140,13 @@ def with_garbage_density(trainer: Trainer, model: Model) -> Model:
     """Return the model with its garbage pdf made from its speech pdfs."""
     priors = pdf_frames(trainer, model)
     priors[model.pdfs_of_phone(SILENCE)] = 0
-    filled = {
-        name: with_garbage(gmm, model.garbage_pdf, priors)
-        for name in ("emissions", "speaker_adapted")
-        if isinstance(gmm := getattr(model, name), DiagonalGmm)
-    }
-    return replace(model, **filled)  # type: ignore[arg-type]
+    if not priors.any():
+        raise AsrError(*NOTHING_ALIGNS)
+
+    def filled(emissions: Any) -> Any:
+        make = _GARBAGE_MAKERS.get(type(emissions))
+        return make(emissions, model.garbage_pdf, priors) if make else emissions
+
+    return replace(
+        model, emissions=filled(model.emissions), speaker_adapted=filled(model.speaker_adapted)
+    )

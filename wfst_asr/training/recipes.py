@@ -24,8 +24,14 @@ Step = Mapping[str, Any]
 
 STAGES = {
     "monophones": "monophones",
-    "pronunciations": "pronunciations",
+    "words": "words",
     "triphones": "triphones",
+    "reestimate": "reestimate",
+    "full-covariance": "reestimate",
+    "semi-continuous": "reestimate",
+    "discrete": "reestimate",
+    "durations": "durations",
+    "pronunciations": "pronunciations",
     "lda": "lda",
     "vtln": "vtln",
     "sat": "sat",
