@@ -1,0 +1,125 @@
+"""Recognising a corpus in two passes, the second with each speaker's own transform."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from wfst_asr.api.recognizer import Recognizer
+from wfst_asr.audio.pauses import cut_at_pauses
+from wfst_asr.audio.read import read_blocks
+from wfst_asr.core.arrays import Floats
+from wfst_asr.core.errors import AsrError
+from wfst_asr.core.parallel import in_order, serial_blas
+from wfst_asr.core.progress import track
+from wfst_asr.core.result import Result
+from wfst_asr.corpus.utterance import Utterance
+from wfst_asr.decode.decoder import Decoder, Options
+from wfst_asr.decode.recording import hear_recording, result_of
+from wfst_asr.emissions.diagonal import DiagonalGmm
+from wfst_asr.estimate.speaker import Sample, fit_frontend, speech_frames
+from wfst_asr.features.frontend import Frontend
+
+_LEAST_FRAMES = 300  # with less speech than this, a speaker is decoded as anyone would be
+_ENOUGH_FRAMES = 8000
+_MOST_SECONDS = 300.0  # of each speaker's audio that the first pass listens to
+_NARROWING = 0.75, 0.25  # of the beam and of max_active, in the first pass
+
+
+def transcribe_corpus(
+    recognizer: Recognizer,
+    utterances: Sequence[Utterance],
+    *,
+    jobs: int | None = None,
+    adapt: bool = True,
+) -> dict[str, Result]:
+    """Return each utterance's result by id, in order. Unreadable audio has the status `error`.
+
+    With `adapt`, a quick first pass over the start of each known speaker's audio yields their
+    transform. Speakers who say under three seconds, and models without Gaussians, get one pass.
+    """
+    decoders = speaker_decoders(recognizer, utterances, jobs=jobs) if adapt else {}
+
+    def attempt(utterance: Utterance) -> Result:
+        own = decoders.get(utterance.speaker or "", recognizer.decoder)
+        try:
+            result = result_of(own, hear_recording(own, _blocks(utterance, own.model.frontend)))
+        except AsrError as error:
+            result = Result("error", reason=str(error))
+        return replace(result, audio=str(utterance.audio))
+
+    with serial_blas():
+        results = track(in_order(attempt, utterances, jobs), "Recognising", total=len(utterances))
+        return {u.id: result for u, result in zip(utterances, results, strict=True)}
+
+
+def speaker_decoders(
+    recognizer: Recognizer, utterances: Sequence[Utterance], *, jobs: int | None = None
+) -> dict[str, Decoder]:
+    """Return a decoder for each known speaker to whom the model could be adapted."""
+    plain, spoken = recognizer.decoder, dict[str, list[Utterance]]()
+    for utterance in utterances:
+        if utterance.speaker:
+            spoken.setdefault(utterance.speaker, []).append(utterance)
+    model = plain.model
+    gmm = model.speaker_adapted or model.emissions
+    if not spoken or not isinstance(gmm, DiagonalGmm):
+        return {}
+    quick = Decoder(model, plain.compiled, quick_options(plain))
+    adapted = Decoder(replace(model, emissions=gmm), plain.compiled, plain.options)
+
+    def fit(own: list[Utterance]) -> Decoder | None:
+        frontend = model.frontend.for_speaker(pieces(own, model.frontend))
+        first = _with_frontend(quick, frontend)
+        samples = list(first_pass(first, own))
+        if speech_frames(model, samples) >= _LEAST_FRAMES:
+            return _with_frontend(adapted, fit_frontend(first.model, gmm, samples))
+        return None if frontend is model.frontend else _with_frontend(plain, frontend)
+
+    with serial_blas():
+        fitted = track(in_order(fit, spoken.values(), jobs), "Adapting", total=len(spoken))
+        return {name: own for name, own in zip(spoken, fitted, strict=True) if own is not None}
+
+
+def quick_options(decoder: Decoder) -> Options:
+    """Return a decoder's options, narrowed for a pass that only feeds adaptation."""
+    beam, active = decoder.pruning.beam, decoder.pruning.max_active
+    return replace(
+        decoder.options, beam=beam * _NARROWING[0], max_active=1 + int(active * _NARROWING[1]),
+        lattice_beam=0, nbest=0,
+    )  # fmt: skip
+
+
+def first_pass(decoder: Decoder, utterances: Sequence[Utterance]) -> Iterator[Sample]:
+    """Yield what the decoder hears and does not reject, until there is enough to adapt on."""
+    model, frames, seconds = decoder.model, 0, 0.0
+    for audio in pieces(utterances, model.frontend):
+        heard = decoder.hear(audio)
+        doubtful = decoder.threshold is not None and result_of(decoder, [heard]).status != "match"
+        if heard.path is not None and len(heard.background) and not doubtful:
+            yield (
+                sample := Sample(model.frontend.filterbank.power(audio), heard.path.frame_pdfs())
+            )
+            frames += speech_frames(model, [sample])
+        seconds += heard.end
+        if frames >= _ENOUGH_FRAMES or seconds >= _MOST_SECONDS:
+            return
+
+
+def pieces(utterances: Sequence[Utterance], frontend: Frontend) -> Iterator[Floats]:
+    """Yield the utterances' audio cut at pauses, passing over what cannot be read."""
+    for utterance in utterances:
+        with suppress(AsrError):
+            cut = cut_at_pauses(_blocks(utterance, frontend), frontend.sample_rate)
+            yield from (part for _, part in cut)
+
+
+def _blocks(utterance: Utterance, frontend: Frontend) -> Iterator[Floats]:
+    return read_blocks(utterance.audio, frontend.sample_rate, span=utterance.span)
+
+
+def _with_frontend(decoder: Decoder, frontend: Frontend) -> Decoder:
+    """Return a decoder that hears through another frontend, and shares scorer and searches."""
+    changed = copy.copy(decoder)
+    changed.model = replace(decoder.model, frontend=frontend)
+    return changed
