@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
-from wfst_asr.audio.live import Layout, read_live_header
+from wfst_asr.audio.live import Layout, read_wav_header
 from wfst_asr.audio.source import HEADERS
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.result import Result
@@ -42,10 +42,10 @@ def open_pipe(pipe: IO[bytes] | None = None, sample_rate: int | None = None) -> 
     says that it is raw 16-bit mono.
     """
     pipe = pipe or sys.stdin.buffer
-    head, layout = read_live_header(pipe)
+    head, layout, endless = read_wav_header(pipe)
     read = getattr(pipe, "read1", pipe.read)
     chunks = iter(lambda: read(_CHUNK_BYTES), b"")
-    if layout is not None:
+    if layout is not None and endless:
         return Live(layout, chunks)
     if sample_rate is not None and head and not head.startswith(HEADERS):
         return Live(Layout(sample_rate), chain([head], chunks))

@@ -64,6 +64,11 @@ class Recognizer:
         return self._decoder
 
     @property
+    def request(self) -> GraphRequest:
+        """What the graph was made from."""
+        return self._request
+
+    @property
     def model(self) -> Model:
         return self._decoder.model
 

@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import soundfile
@@ -89,26 +89,34 @@ class Intake:
         )[0]  # fmt: skip
 
 
-def read_live_header(pipe: IO[bytes]) -> tuple[bytes, Layout | None]:
-    """Read the start of a pipe; return it, and the layout if it is a WAV that states no length.
+class WavHeader(NamedTuple):
+    """The bytes that were read, and their layout if they are the header of plain WAV samples.
 
-    Recorders write such a header, since they cannot know when they will be stopped.
+    Attributes:
+        endless: Whether it states no length, as recorders do, which cannot know it.
     """
+
+    head: bytes
+    layout: Layout | None = None
+    endless: bool = False
+
+
+def read_wav_header(pipe: IO[bytes]) -> WavHeader:
+    """Read the start of a pipe, as far as the first sample if it is a WAV."""
     head = pipe.read(12)
     if head[:4] != b"RIFF" or head[8:] != b"WAVE":
-        return head, None
+        return WavHeader(head)
     while True:
         head += (title := pipe.read(8))
         size = int.from_bytes(title[4:], "little")
-        if title[:4] == b"data":
+        if len(title) == 8 and title[:4] == b"data":
             break
         if len(title) < 8 or len(head) + size > _MAX_HEADER:
-            return head, None
+            return WavHeader(head)
         head += pipe.read(size + size % 2)
-    if len(title) < 8 or (size and not is_placeholder(size)):
-        return head, None
     try:
-        sound = soundfile.info(io.BytesIO(head + bytes(1024)))
-        return head, Layout(sound.samplerate, sound.channels, sound.subtype)
+        sound = soundfile.info(io.BytesIO(head[:-4] + b"\xff" * 4 + bytes(1024)))
+        layout = Layout(sound.samplerate, sound.channels, sound.subtype)
     except (soundfile.LibsndfileError, AsrError):  # reading it as a file will say what is wrong
-        return head, None
+        return WavHeader(head)
+    return WavHeader(head, layout, not size or is_placeholder(size))

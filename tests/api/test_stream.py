@@ -1,0 +1,234 @@
+import gc
+import tracemalloc
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soxr
+
+import wfst_asr as asr
+from wfst_asr.api.train_text import train_lm
+from wfst_asr.lm.arpa import write_arpa
+
+ROOT, RATE = Path(__file__).parents[2], 16000
+
+
+def clip(name):
+    (path,) = (p for f in ("examples", "tests/speech") for p in (ROOT / f).glob(f"{name}.[fw]*"))
+    return asr.read_audio(path, RATE)
+
+
+def hush(seconds, level=3e-4):
+    return np.random.default_rng(0).normal(0, level, int(seconds * RATE)).astype(np.float32)
+
+
+def audio(*parts):
+    return np.concatenate([clip(p) if isinstance(p, str) else hush(p) for p in parts])
+
+
+def chunked(samples, size):
+    return (samples[at : at + size] for at in range(0, len(samples), size))
+
+
+def finals(stream, samples):
+    """Return each final result that feeding gives, with the time at which it came."""
+    results = (result for chunk in chunked(samples, 160) for result in stream.feed(chunk))
+    return [(result, stream.seconds) for result in results if result.status != "partial"]
+
+
+def matches(recognizer, samples, **options):
+    results = recognizer.stream(**options).results([samples])
+    return [result.text for result in results if result.status == "match"]
+
+
+@pytest.fixture(scope="module")
+def home():
+    return asr.Recognizer("home")
+
+
+def test_a_command_that_nothing_can_follow_is_final_at_once(home):
+    ((result, at),) = finals(home.stream(), audio("stop", 3))
+
+    assert result.text == "stop"
+    assert at - result.words[-1].end <= 0.3
+
+
+def test_an_incomplete_sentence_waits_for_its_end(home):
+    stream = home.stream()
+    rest = clip("timer")[int(home.transcribe(clip("timer"), RATE).words[4].start * RATE) :]
+
+    assert finals(stream, audio("set-a-timer-for", 1.5)) == []
+    assert stream.in_utterance
+    ((result, _),) = finals(stream, np.concatenate([rest, hush(2)]))
+    assert result.slots == {"duration": 1500}
+
+
+def test_an_abandoned_sentence_ends_as_no_match_and_does_not_block_the_next(home):
+    heard = finals(home.stream(), audio("set-a-timer-for", 4, "door", 2))
+
+    assert [result.status for result, _ in heard] == ["no_match", "match"]
+
+
+@pytest.mark.parametrize("pause", [0.5, 1.2])
+def test_a_sentence_that_could_go_on_waits_for_the_pause(home, pause):
+    ((result, at),) = finals(home.stream(pause=pause), audio("lights", 3))
+
+    assert result.slots == {"state": "on", "room": "kitchen"}
+    assert pause <= at - result.words[-1].end <= pause + 0.4
+
+
+def test_partial_results_come_before_the_final_one_and_only_when_they_change(home):
+    *partials, final = home.stream().results(chunked(audio("timer", 2), 800))
+
+    assert final.status == "match"
+    assert {result.status for result in partials} == {"partial"}
+    assert len({result.text for result in partials}) == len(partials) > 2
+    assert any(result.text.startswith("set a timer") for result in partials)
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(16000, 1), (44100, 2), (8000, 1)])
+def test_any_chunk_size_gives_the_same_results(home, rate, channels):
+    samples = soxr.resample(audio("story", 0.2, "door", 1, "lights", 0.1), RATE, rate)
+    frames = (np.column_stack([samples, samples / 2][:channels]) * 20000).astype("<i2")
+
+    def results(source, size):
+        return list(home.stream(rate, channels=channels).results(chunked(source, size)))
+
+    whole = results(frames, len(frames))
+    assert any(result.rule == "door" for result in whole)
+    assert results(frames, 97) == results(frames, 4096) == results(frames.tobytes(), 333) == whole
+
+
+def test_the_caller_may_reuse_its_buffer_and_ignore_what_feed_returns(home):
+    stream, buffer = home.stream(), np.zeros(160, np.float32)
+    for chunk in chunked(audio("door", 1), 160):
+        buffer[: len(chunk)] = chunk
+        stream.feed(buffer[: len(chunk)])
+
+    assert stream.finish().text == "unlock the front door"
+
+
+def test_finish_gives_the_match_even_if_feed_did_and_flush_never_repeats(home):
+    stream = home.stream()
+    delivered = stream.feed(audio("stop", 1))[-1]
+
+    assert stream.finish() is delivered
+    assert stream.finish().status == "no_match"
+    assert stream.feed(audio("stop", 1))[-1].text == "stop"
+    assert stream.flush() == []
+
+
+def test_finish_ends_the_utterance_in_progress_and_times_run_on(home):
+    stream, lights = home.stream(), clip("lights")
+    stream.feed(lights)
+    first = stream.finish()
+    stream.feed(lights)
+    second = stream.finish()
+
+    whole = home.transcribe(lights, RATE)
+    assert first.text == second.text == whole.text
+    assert first.words[2].start == pytest.approx(whole.words[2].start, abs=0.05)
+    assert second.words[2].start == pytest.approx(
+        first.words[2].start + len(lights) / RATE, abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        lambda: audio("story"),
+        lambda: audio("story", "how-are-you", "story", 0.1, "ten-of-clubs", "story"),
+        lambda: np.concatenate([hush(1), hush(0.4, 0.2) * np.linspace(1, 0, 6400), hush(0.1)]),
+        lambda: np.zeros(90 * RATE),
+        lambda: hush(90),
+    ],
+    ids=["a remark", "much talk", "a cough", "digital silence", "long quiet"],
+)
+def test_what_comes_before_a_command_does_not_block_it(home, before):
+    samples = np.concatenate([before(), audio("door", 1)])
+
+    assert matches(home, samples) == ["unlock the front door"]
+
+
+def test_a_command_within_other_words_is_no_match(home):
+    assert [result.status for result, _ in finals(home.stream(), audio("not-door", 4))] == [
+        "no_match"
+    ]
+
+
+def test_silence_and_nothing_give_no_result_until_finish(home):
+    stream = home.stream()
+
+    assert stream.feed(b"") == stream.feed(np.zeros(0)) == stream.feed(hush(5)) == []
+    assert stream.finish().status == home.stream().finish().status == "no_match"
+
+
+def test_lists_change_between_utterances_and_never_within_one():
+    calls = asr.Recognizer(
+        asr.grammar_from_text("public <a> = call <who> {who};", lists={"who": ["Zoë"]})
+    )
+    stream, zoe = calls.stream(), audio("call-zoe", 1)
+    stream.feed(zoe[:14000])
+    assert stream.in_utterance
+    stream.switch(calls.with_lists(who=["Bob Ng"]))
+
+    results = stream.results([zoe[14000:], audio("call-bob-ng", 1), zoe])
+
+    assert [r.slots["who"] for r in results if r.status == "match"] == ["Zoë", "Bob Ng"]
+
+
+def test_a_stream_refuses_a_model_that_hears_differently(home):
+    frontend = home.model.frontend
+    other = replace(home.model, frontend=replace(frontend, transform=frontend.transform * 2))
+
+    with pytest.raises(asr.AsrError, match="cannot change its model"):
+        home.stream().switch(home.with_model(other))
+
+
+def test_free_text_ends_at_pauses_and_at_the_longest_length(tmp_path):
+    (text := tmp_path / "text.txt").write_text("how are you\ni am fine\nunlock the front door\n")
+    write_arpa(train_lm(text), tmp_path / "lm.arpa")
+    dictation = asr.Recognizer(lm=tmp_path / "lm.arpa")
+
+    said = matches(dictation, audio("how-are-you", 1, "door", 1))
+    assert said == ["how are you", "unlock the front door"]
+    assert len(matches(dictation, audio(*["door"] * 6), pause=5, longest=4)) >= 3
+
+
+@pytest.mark.parametrize("talk", [("door", 1), ("story",)], ids=["commands", "endless talk"])
+def test_memory_does_not_grow(home, talk):
+    stream, samples = home.stream(longest=8), audio(*talk)
+
+    def traced_after(repeats):
+        for _ in range(repeats):
+            stream.feed(samples)
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    traced_after(2)
+    tracemalloc.start()
+    try:
+        sizes = [traced_after(4) for _ in range(12)]
+    finally:
+        tracemalloc.stop()
+    assert max(sizes[8:]) < max(sizes[:8]) + 50_000
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"sample_rate": 0}, {"channels": 0}, {"encoding": "MP3"}, {"pause": -1}, {"longest": np.nan}],
+)
+def test_bad_options_are_refused(home, options):
+    with pytest.raises(asr.AsrError):
+        home.stream(**options)
+
+
+@pytest.mark.parametrize("chunk", [np.full(9, np.nan), "words", np.zeros((2, 2, 2))])
+def test_a_bad_chunk_is_refused_and_the_stream_goes_on(home, chunk):
+    stream = home.stream()
+    with pytest.raises(asr.AsrError):
+        stream.feed(chunk)
+
+    stream.feed(clip("stop"))
+    assert stream.finish().text == "stop"

@@ -1,0 +1,370 @@
+import asyncio
+import io
+import json
+import logging
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wfst_asr as asr
+from wfst_asr.server.addresses import Address
+
+httpx = pytest.importorskip("httpx")
+pytest.importorskip("websockets")
+pytest.importorskip("wyoming")
+
+from websockets.exceptions import ConnectionClosed, InvalidStatus  # noqa: E402
+from websockets.sync.client import connect  # noqa: E402
+from wyoming.asr import Transcribe, Transcript  # noqa: E402
+from wyoming.audio import AudioChunk, AudioStart, AudioStop  # noqa: E402
+from wyoming.client import AsyncClient  # noqa: E402
+from wyoming.event import read_event, write_event  # noqa: E402
+from wyoming.info import Describe, Info  # noqa: E402
+
+EXAMPLES, DOOR, WAIT = Path(__file__).parents[2] / "examples", "unlock the front door", 60
+EOF = '{"eof" : 1}'
+web = httpx.Client(trust_env=False, timeout=WAIT)
+
+
+def websocket(address, path="", **options):
+    return connect(f"ws://{address.host}:{address.port}{path}", proxy=None, **options)
+
+
+def raw(address):
+    return socket.create_connection((address.host, address.port), WAIT)
+
+
+def until_closed(connection):
+    data = b""
+    with suppress(ConnectionResetError):
+        while more := connection.recv(1 << 16):
+            data += more
+    return data
+
+
+def exchange(ws, *messages):
+    """Send each message and read its one reply, as vosk-server's clients do."""
+    return [json.loads(ws.send(message) or ws.recv(WAIT)) for message in messages]
+
+
+def pieces(audio, size=6400):
+    return [audio[at : at + size] for at in range(0, len(audio), size)]
+
+
+def texts(replies):
+    return [reply["text"] for reply in replies if reply.get("text")]
+
+
+def vosk(address, audio, **config):
+    with websocket(address) as ws:
+        ws.send(json.dumps({"config": config}))
+        return exchange(ws, *pieces(audio), EOF)
+
+
+def test_the_wyoming_client_gets_a_description_and_a_transcript_for_each_request(server, pcm):
+    async def converse():
+        async with AsyncClient.from_uri(str(server.wyoming)) as client:
+            await client.write_event(Describe().event())
+            events = [await client.read_event()]
+            stereo = np.frombuffer(pcm("door.flac", 44100), "<i2").astype("<i4").repeat(2) << 16
+            for layout, audio in [
+                ((16000, 2, 1), pcm("lights.wav")),
+                ((44100, 4, 2), stereo.tobytes()),
+                ((16000, 2, 1), pcm("story.flac")),
+                ((16000, 2, 1), b""),
+            ]:
+                await client.write_event(Transcribe(language="en").event())
+                await client.write_event(AudioStart(*layout).event())
+                for piece in pieces(audio, 2048):
+                    await client.write_event(AudioChunk(*layout, piece).event())
+                await client.write_event(AudioStop().event())
+                events.append(await client.read_event())
+            return events
+
+    info, *transcripts = asyncio.run(asyncio.wait_for(converse(), WAIT))
+
+    assert Info.from_event(info).asr[0].models[0].languages == ["en"]
+    said = [Transcript.from_event(event).text for event in transcripts]
+    assert said == ["turn on the kitchen lights", DOOR, "", ""]
+    assert transcripts[0].data["result"]["slots"] == {"state": "on", "room": "kitchen"}
+
+
+def test_a_vosk_client_gets_partials_then_words_with_times(server, pcm):
+    replies = vosk(server.http, pcm("door.flac", 22050, then=1), sample_rate=22050.0)
+
+    assert replies[0] == {"partial": ""}
+    assert any(reply.get("partial", "").startswith("unlock") for reply in replies)
+    assert texts(replies) == [DOOR]
+    assert replies[-1]["text"] == ""
+    (final,) = (reply for reply in replies if reply.get("text"))
+    assert [word["word"] for word in final["result"]] == DOOR.split()
+    assert set(final["result"][0]) == {"word", "start", "end", "conf"}
+    assert final["utterances"][0]["slots"] == {"action": "unlock", "door": "front"}
+
+
+def test_a_wav_file_sent_whole_is_read_by_its_header(server, pcm):
+    samples = np.frombuffer(pcm("door.flac", 32000, 1) + pcm("stop.flac", 32000, 1), "<i2")
+    soundfile.write(file := io.BytesIO(), samples, 32000, format="WAV")
+
+    with websocket(server.http) as ws:
+        assert texts(exchange(ws, file.getvalue(), EOF)) == [f"{DOOR} stop"]
+
+
+def test_phrases_and_lists_change_between_utterances(server, pcm):
+    lights, door = pieces(pcm("lights.wav")), pieces(pcm("door.flac"))
+    with websocket(server.http) as ws:
+        ws.send(json.dumps({"config": {"phrase_list": ["Unlock the FRONT door", "no", "[unk]"]}}))
+        assert texts(exchange(ws, *door, *lights, '{"reset": 1}')) == ["Unlock the FRONT door"]
+        config = {"phrase_list": [], "lists": {"room": ["Kitchen"]}, "max_alternatives": 3}
+        ws.send(json.dumps({"config": config | {"words": False}}))
+        final = exchange(ws, *lights, EOF)[-1]
+
+    assert final["alternatives"][0]["text"] == "turn on the Kitchen lights"
+    assert "result" not in final
+
+
+def test_a_file_gives_the_result_that_the_library_does(server, home):
+    audio = (EXAMPLES / "timer.flac").read_bytes()
+    expected = home.transcribe(audio).to_dict()
+
+    assert web.get(f"{server.http}/health").json() == {"status": "ok"}
+    assert web.post(f"{server.http}/transcribe", content=audio).json() == expected
+    assert web.post(f"{server.http}/transcribe", files={"audio": audio}).json() == expected
+
+
+@pytest.mark.parametrize(
+    "request_", [{"content": b"not audio"}, {"content": b""}, {"files": {"other": b"x"}}]
+)
+def test_a_bad_upload_is_explained(server, request_):
+    reply = web.post(f"{server.http}/transcribe", **request_)
+
+    assert (reply.status_code, reply.json()["status"]) == (400, "error")
+    assert "fix:" in reply.json()["reason"]
+
+
+def test_a_clients_grammar_can_refer_to_no_file(server, tmp_path):
+    (other := tmp_path / "other.gram").write_text(
+        "#ABNF 1.0; language en;\nroot $a;\npublic $a = private;"
+    )
+    grammar = f"#ABNF 1.0; language en;\nroot $b;\npublic $b = $<{other}#a>;"
+
+    reply = web.post(f"{server.http}/check", content=grammar)
+
+    assert reply.status_code == 400
+    (fault,) = reply.json()["faults"]
+    assert fault["line"] == 3
+    assert "file" in fault["problem"]
+
+
+def test_other_origins_and_host_names_are_refused(server):
+    health = f"{server.http}/health"
+
+    assert web.get(health, headers={"Origin": str(server.http)}).status_code == 200
+    for headers in {"Origin": "http://other.test"}, {"Origin": "null"}, {"Host": "other.test"}:
+        assert web.get(health, headers=headers).status_code == 403
+    with pytest.raises(InvalidStatus, match="403"):
+        websocket(server.http, origin="http://other.test").__enter__()
+
+
+def test_a_token_guards_all_but_the_page_and_the_health_check(start, pcm):
+    with start(token="open sesame", allow_origins=["http://friend.test/"]) as server:
+        url, stop = f"{server.http}/transcribe?sample_rate=16000", pcm("stop.flac")
+        assert web.get(f"{server.http}/health").is_success
+        assert web.post(url, content=stop).status_code == 401
+        assert web.post(f"{url}&token=é", content=stop).status_code == 401
+        headers = {"Authorization": "Bearer open sesame", "Origin": "http://friend.test"}
+        reply = web.post(url, content=stop, headers=headers)
+        assert reply.json()["text"] == "stop"
+        assert reply.headers["Access-Control-Allow-Origin"] == "http://friend.test"
+        with pytest.raises(InvalidStatus):
+            websocket(server.http).__enter__()
+        with websocket(server.http, "/?token=open+sesame") as ws:
+            assert texts(exchange(ws, stop, EOF)) == ["stop"]
+
+
+def test_addresses_are_loopback_unless_given_and_others_need_a_token(start, server):
+    for text in 2700, ":2700", "127.0.0.1:2700", "http://127.0.0.1:2700/":
+        assert str(Address.parse(text, "http")) == "http://127.0.0.1:2700"
+    assert Address.parse("tcp://[::1]:5", "tcp").host == "::1"
+    for options in {"http": "0.0.0.0:0"}, {"http": "localhost"}, {"wyoming": "unix:///x"}:
+        with pytest.raises(asr.AsrError):
+            start(**options)  # refused before any socket is made
+    with pytest.raises(asr.AsrError, match="cannot listen"):
+        start(http=server.http.port).__enter__()
+
+
+@pytest.mark.parametrize("limit", ["idle=3", "connections=1.5", "idle_seconds=soon"])
+def test_a_bad_limit_is_refused(start, cli, limit):
+    assert cli("serve", "-g", "home", "--http", 0, "--limit", limit).status == 2
+
+
+def test_connections_past_the_limit_are_turned_away_until_one_ends(start):
+    with start(connections=1) as server:
+        with websocket(server.http) as ws, raw(server.wyoming) as first:
+            with raw(server.http) as extra:
+                assert b" 503 " in until_closed(extra)
+            first.sendall(b'{"type": "ping"}\n')
+            assert b"pong" in first.recv(999)
+            with raw(server.wyoming) as extra:
+                assert b"too many connections" in until_closed(extra)
+            assert exchange(ws, b"\0\0") == [{"partial": ""}]
+        assert web.get(f"{server.http}/health").is_success
+
+
+_JSON = st.recursive(
+    st.none() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
+    max_leaves=3,
+)
+
+
+@given(st.dictionaries(st.sampled_from(["rate", "width", "channels"]), _JSON | st.just(2)), _JSON)
+def test_any_wyoming_event_gets_an_error_or_an_answer(server, data, other):
+    with raw(server.wyoming) as client:
+        chunk = {"type": "audio-chunk", "data": data or other, "payload_length": 1}
+        client.sendall(json.dumps(chunk).encode() + b'\n\0{"type": "audio-stop"}\n')
+        assert read_event(client.makefile("rb")).type in ("error", "transcript")
+
+
+@given(st.dictionaries(st.sampled_from(["sample_rate", "words", "max_alternatives"]), _JSON))
+def test_any_config_gets_an_error_or_an_answer(server, config):
+    with websocket(server.http) as ws:
+        ws.send(json.dumps({"config": config}))
+        with suppress(ConnectionClosed):
+            ws.send(EOF)
+        assert json.loads(ws.recv(WAIT)).keys() & {"error", "text"}
+
+
+def bad_clients(server, speech):
+    """Yield, for each kind of bad client, what it was told before it was dropped."""
+
+    def over_tcp(address, data):
+        with raw(address) as client:
+            with suppress(OSError):
+                client.sendall(data)
+            return until_closed(client).decode(errors="replace")
+
+    def over_websocket(*messages):
+        told = ""
+        with websocket(server.http) as ws:
+            try:
+                for message in messages:
+                    ws.send(message)
+                while True:
+                    told += ws.recv(WAIT)
+            except ConnectionClosed as closed:
+                return f"{told} {closed}"
+
+    def config(**fields):
+        return over_websocket(json.dumps({"config": fields}))
+
+    post = b"POST /transcribe HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
+    chunk = (
+        b'{"type":"audio-chunk","data":{"rate":2000,"width":2,"channels":1},"payload_length":%d}\n'
+    )
+    soundfile.write(long := io.BytesIO(), np.zeros(16000 * 60), 16000, format="FLAC")
+    doubling = "".join(f"<r{n + 1}> = (a | b) <r{n}>;" for n in range(40))
+    yield "", over_tcp(server.http, b"GET / HT")
+    yield "400", over_tcp(server.http, b"\x16\x03\x01 nonsense\r\n\r\n")
+    yield "nothing came", over_tcp(server.http, post % 99 + b"half")
+    yield "upload_bytes", over_tcp(server.http, post % 200_001 + bytes(200_001))
+    yield "audio_seconds", over_tcp(server.http, post % len(long.getvalue()) + long.getvalue())
+    yield "nothing came", over_tcp(server.wyoming, chunk % 50 + b"half")
+    yield "message_bytes", over_tcp(server.wyoming, chunk % 10**12)
+    yield "audio_seconds", over_tcp(server.wyoming, chunk % 90_000 + bytes(90_000))
+    for line in b"nonsense", b"[]", b"{}", b"[" * 9999, b'{"type": "x", "data_length": "y"}':
+        yield "not a Wyoming event", over_tcp(server.wyoming, line + b"\n")
+    yield "nothing came", over_websocket(speech[:20_000])
+    yield "not understood", over_websocket("[" * 9999)
+    yield "1009", over_websocket(bytes(100_001))
+    yield "stream_seconds", over_websocket(*[bytes(100_000)] * 5)
+    yield "list of strings", config(phrase_list=[1])
+    yield "grammar_bytes", config(phrase_list=["word"] * 2000)
+    yield (
+        "too large",
+        config(grammar=f"<r0> = c; {doubling} public <p> = (a | b)* a <r40>" + " (d|e)*;"),
+    )
+    with websocket(server.http) as ws:
+        ws.send(speech[:20_000])
+        ws.socket.sendall(b"\x8f\xff not a frame at all")
+        with pytest.raises(ConnectionClosed):
+            while ws.recv(WAIT):
+                pass
+    for address, data in (server.http, post % 99), (server.wyoming, chunk % 50):
+        with raw(address) as vanishing:
+            vanishing.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            vanishing.sendall(data)
+
+
+def test_bad_clients_are_told_or_dropped_and_change_nothing_for_others(start, pcm, caplog):
+    limits = {"idle_seconds": 1, "message_bytes": 100_000, "upload_bytes": 200_000}
+    limits |= {"audio_seconds": 10, "stream_seconds": 10, "grammar_bytes": 5000}
+    speech, heard, done = pcm("door.flac", then=0.5) + pcm("lights.wav"), [], threading.Event()
+    caplog.set_level(logging.INFO)
+    with start(compile_seconds=1, compile_megabytes=200, **limits) as server:
+        alone = vosk(server.http, speech)
+
+        def behave():
+            while not done.wait(0.3):
+                heard.append(None)
+                heard[-1] = vosk(server.http, speech)
+
+        (good := threading.Thread(target=behave)).start()
+        try:
+            for expected, told in bad_clients(server, speech):
+                assert expected in told
+        finally:
+            done.set()
+            good.join()
+
+    assert len(texts(alone)) == 2
+    assert heard == [alone] * max(len(heard), 1)
+    assert "door" not in caplog.text
+    assert not [record for record in caplog.records if record.exc_info]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
+def test_sigterm_finishes_the_utterances_in_flight_and_logs_no_words(start, pcm):
+    command = [sys.executable, "-m", "wfst_asr", "serve", "-g", "home", "--http", "0"]
+    command += ["--wyoming", "tcp://127.0.0.1:0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            listening = (line.split()[-1] for line in process.stderr if "Listening" in line)
+            http, wyoming = (Address.parse(next(listening), name) for name in ("http", "tcp"))
+            door = pieces(pcm("door.flac", then=0.6))
+            with websocket(http) as ws, websocket(http) as idle, raw(wyoming) as voice:
+                events = voice.makefile("rwb")
+                write_event(AudioChunk(16000, 2, 1, b"".join(door[:5])).event(), events)
+                exchange(ws, *door[:5])
+                process.send_signal(signal.SIGTERM)
+                with pytest.raises(ConnectionClosed, match="1001"):
+                    idle.recv(WAIT)
+                assert web.get(f"{http}/health").status_code == 503
+                assert texts(exchange(ws, b"".join(door[5:]))) == [DOOR]
+                write_event(AudioChunk(16000, 2, 1, b"".join(door[5:])).event(), events)
+                write_event(AudioStop().event(), events)
+                assert read_event(events).data["text"] == DOOR
+            assert process.wait(WAIT) == 0
+            assert process.stderr.read() == ""
+        finally:
+            process.kill()
+
+
+def test_an_utterance_that_outlasts_the_grace_is_decoded_as_far_as_it_got(start, pcm):
+    with start(grace_seconds=1) as server:
+        ws = websocket(server.http).__enter__()
+        assert texts(exchange(ws, pcm("lights.wav"))) == []
+
+    assert json.loads(ws.recv(WAIT))["text"] == "turn on the kitchen lights"
+    ws.close()

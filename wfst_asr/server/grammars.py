@@ -1,0 +1,120 @@
+"""Grammars that clients send. Each is read and compiled in a child process, under limits."""
+
+import asyncio
+import hashlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+from wfst_asr.api.graphs import GraphRequest
+from wfst_asr.api.recognizer import Recognizer
+from wfst_asr.core.errors import AsrError
+from wfst_asr.decode.compiled import CompiledGraph
+from wfst_asr.fst.bounded import LimitError, run_bounded
+from wfst_asr.model.model import Model
+from wfst_asr.server.limits import Limits, Refusal, too_large
+
+_KEPT, _MOST_WAITING, _AT_A_TIME = 16, 16, 2
+_MOST_ARCS = 2_000_000
+
+
+class Wish(NamedTuple):
+    """A grammar's text, or phrases, or neither for the server's grammar; and lists to put in it."""
+
+    text: str | None
+    phrases: list[str] | None
+    lists: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, text: Any = None, phrases: Any = None, lists: Any = None) -> "Wish":
+        """Check what a client sent. Anything empty counts as absent."""
+        lists = lists or {}
+        if not isinstance(text or "", str):
+            raise AsrError("the grammar must be text", "send its JSGF or SRGS source as a string")
+        if not isinstance(lists, dict) or not all(
+            isinstance(entries, list) and all(isinstance(entry, str) for entry in entries)
+            for entries in (phrases or [], *lists.values())
+        ):
+            remedy = 'write "phrase_list": ["yes", "no"], or "lists": {"room": ["hall"]}'
+            raise AsrError("phrases must be a list of strings", remedy)
+        if text and phrases:
+            raise AsrError("there is both a grammar and a phrase list", "send one of them")
+        return cls(text.replace("\r\n", "\n") if text else None, phrases or None, lists)
+
+
+class Compiled(NamedTuple):
+    """A recogniser for a wish, and what `check` has to say about its grammar."""
+
+    recognizer: Recognizer
+    report: dict[str, Any]
+
+
+class Grammars:
+    """Compiles wishes a few at a time, and remembers the latest."""
+
+    def __init__(self, recognizer: Recognizer, limits: Limits) -> None:
+        self._own, self._limits = recognizer, limits
+        self._pool = ThreadPoolExecutor(_AT_A_TIME, "grammar")
+        self._known: dict[bytes, asyncio.Future[Compiled]] = {}
+
+    async def compile(self, wish: Wish) -> Compiled:
+        """Raise AsrError if the grammar has faults or passes a limit."""
+        if not any(wish):
+            return Compiled(self._own, {})
+        data = json.dumps(wish, ensure_ascii=False).encode(errors="surrogatepass")
+        if len(data) > (limit := self._limits.grammar_bytes):
+            raise too_large("the grammar", limit, "bytes", "grammar_bytes")
+        key, known = hashlib.sha256(data).digest(), self._known
+        if (job := known.pop(key, None)) is None:
+            if sum(not other.done() for other in known.values()) >= _MOST_WAITING:
+                raise Refusal(503, "too many grammars are waiting to compile", "try again soon")
+            job = asyncio.get_running_loop().run_in_executor(self._pool, self._compile, wish)
+            job.add_done_callback(asyncio.Future.exception)  # its client may have left
+        known[key] = job
+        for old in [name for name, other in known.items() if other.done()][:-_KEPT]:
+            del known[old]
+        await asyncio.wait([job])
+        if (error := job.exception()) is not None:
+            raise error.with_traceback(None)  # or each repeat would lengthen it
+        return job.result()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False)
+
+    def _compile(self, wish: Wish) -> Compiled:
+        own, limits = self._own, self._limits
+        base = None if wish.text or wish.phrases else own.graph.grammar
+        request = replace(own.request, grammar=base, lm=None, graph=None, lists={})
+        try:
+            graph, report = run_bounded(
+                _build, wish, request, replace(own.model),  # a copy, without what it has cached
+                seconds=limits.compile_seconds, memory=limits.compile_megabytes << 20,
+            )  # fmt: skip
+        except LimitError as error:
+            problem = f"the grammar is too large to compile here: {error.problem}"
+            raise Refusal(413, problem, "simplify it, or start the server with it") from None
+        graph = replace(graph, graph=replace(graph.graph))  # checks and freezes the arrays
+        graph.parser.progress([])  # so that no stream has to wait for the parser's tables
+        options = asdict(own.decoder.options)
+        return Compiled(Recognizer(graph=graph, model=own.model, **options), report)
+
+
+def _build(wish: Wish, request: GraphRequest, model: Model) -> tuple[CompiledGraph, dict[str, Any]]:
+    from wfst_asr.api.build import build_graph
+    from wfst_asr.api.check import check
+    from wfst_asr.grammar.load import grammar_from_phrases, grammar_from_text
+
+    if wish.text:
+        grammar = grammar_from_text(wish.text, lists=wish.lists)
+    elif wish.phrases:
+        grammar = grammar_from_phrases(wish.phrases).with_lists(wish.lists)
+    elif request.grammar is not None:
+        grammar = request.grammar.with_lists(wish.lists)
+    else:
+        raise AsrError("the server has no grammar to put lists in", "send a grammar with them")
+    compiled = build_graph(replace(request, grammar=grammar), model)
+    if len(compiled.graph.arcs) > _MOST_ARCS:
+        raise LimitError(f"its graph has more than {_MOST_ARCS:,} arcs")
+    report = check(grammar, model=model, lexicons=request.lexicons).to_dict() if wish.text else {}
+    return compiled, report
