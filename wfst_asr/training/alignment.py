@@ -1,17 +1,17 @@
 """Which HMM state each training frame belongs to, in a form that outlives any one tying."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from wfst_asr.compiler.hclg import compile_transcripts, starts_of
 from wfst_asr.compiler.hmm import STATE_MARK
-from wfst_asr.core.arrays import Floats, Indices, Ints
+from wfst_asr.core.arrays import Floats, Indices, Ints, offsets_of
 from wfst_asr.core.container import checksum
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.phones import Position, phone_of, position_of
-from wfst_asr.decode.forced import force
+from wfst_asr.decode.forced import Forcer
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.hmm.tree import CENTRE, LEFT, RIGHT, SLOT
 from wfst_asr.model.model import Model
@@ -75,22 +75,25 @@ def searches(
 ) -> Iterator[tuple[int, Search, Path | None]]:
     """Force each clip of at most `longest` frames; yield its index, the search and its path."""
     graph, features = training_graph(shard, model), shard.features(model.frontend)
-    search = Search(graph, pruning)
+    forcer = Forcer(graph, model.emissions, pruning)
     for index, (span, start) in enumerate(zip(shard.spans, starts_of(graph), strict=True)):
         if span.stop - span.start <= longest:
-            yield index, search, force(search, model.emissions, features[span], pruning, start)
+            yield index, forcer.search, forcer.force(features[span], start)
 
 
-def alignment_of(path: Path, model: Model) -> Ints:
-    """Return the alignment that a path through a training graph describes."""
-    lengths = np.diff(path.frames)
-    begins = (path.mark > 0) & (path.mark < STATE_MARK)
-    state = np.repeat(np.where(begins, 0, path.mark - STATE_MARK), lengths)
-    labels = path.mark[begins]
+def alignment_of(paths: Sequence[Path], model: Model) -> Ints:
+    """Return the alignments that paths through a training graph describe, end to end."""
+    # A step of no frames, with the label 0, stands between utterances as their edge.
+    edge = np.array([-1])
+    marks = np.concatenate([part for path in paths for part in (edge, path.mark)])
+    lengths = np.diff(np.concatenate([path.frames for path in paths]), prepend=0).clip(min=0)
+    begins = (marks != 0) & (marks < STATE_MARK)
+    state = np.repeat(np.where(begins, 0, marks - STATE_MARK), lengths)
+    labels = marks[begins].clip(min=0)
     table = tabulate(labels, np.repeat(np.cumsum(begins) - 1, lengths), state, model)
-    position = position_of(labels)
-    opens_word = (position == Position.BEGIN) | (position == Position.SINGLE)
-    table[path.frames[:-1][begins][opens_word], WORD] = path.words
+    opens_word = np.isin(position_of(labels), (Position.BEGIN, Position.SINGLE)) & (labels > 0)
+    words = np.concatenate([path.word for path in paths])
+    table[offsets_of(lengths)[:-1][begins][opens_word], WORD] = words[words != 0]
     return table
 
 
@@ -116,11 +119,15 @@ def realign(
 def _align(shard: Shard, model: Model, pruning: Pruning, longest: float) -> dict[str, float | None]:
     table = np.zeros((shard.spans[-1].stop, COLUMNS), np.int32)
     fits: dict[str, float | None] = {}
+    paths, aligned = [], np.zeros(len(table), bool)
     for index, _, path in searches(shard, model, pruning, longest):
         clip = shard.clips[index]
         fits[clip.id] = None if path is None else float(path.loglike.sum()) / clip.frames
         if path is not None:
-            table[shard.spans[index]] = alignment_of(path, model)
+            paths.append(path)
+            aligned[shard.spans[index]] = True
+    if paths:
+        table[aligned] = alignment_of(paths, model)
     shard.write("alignment", {"table": table})
     return fits
 

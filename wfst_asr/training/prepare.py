@@ -137,7 +137,8 @@ def _divide(utterances: Sequence[Utterance], skipped: dict[str, str]) -> list[li
                 filled = 0.0
             groups[-1].append(utterance)
             filled += seconds[utterance.id]
-    return groups
+    # Longest first, so that the workers finish together.
+    return sorted(groups, key=lambda group: -sum(seconds[utterance.id] for utterance in group))
 
 
 def _duration(utterance: Utterance) -> float:
