@@ -15,7 +15,6 @@ from wfst_asr.features.normalise import normalise
 from wfst_asr.model.model import Model
 
 _ROUNDS = 3
-WARP = False
 
 
 class Sample(NamedTuple):
@@ -45,7 +44,7 @@ def speech_frames(model: Model, samples: Sequence[Sample]) -> int:
 def fit_frontend(model: Model, gmm: DiagonalGmm, samples: Sequence[Sample]) -> Frontend:
     """Return the model's frontend with the warp and the fMLLR that fit the speech to `gmm`."""
     frontend, speech = model.frontend, speech_only(occupancy_of(samples), model)
-    if WARP and gmm is model.speaker_adapted:
+    if frontend.normalisation == "robust":
         spectra = np.concatenate([normalise(s.power, frontend.usual).values for s in samples])
         frontend = warped(frontend, estimate_warp(frontend, gmm, spectra, speech))
     features, transform = features_of(samples, frontend), np.eye(gmm.dimension, gmm.dimension + 1)

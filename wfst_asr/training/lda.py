@@ -14,9 +14,10 @@ from wfst_asr.features.frontend import Frontend, cosine_basis
 from wfst_asr.model.model import Model
 from wfst_asr.training.alignment import aligned_features, occupancy, read_alignment
 from wfst_asr.training.em import accumulate, refine, with_transitions
+from wfst_asr.training.recipes import Count, Share
 from wfst_asr.training.shard import Shard
 from wfst_asr.training.trainer import Trainer
-from wfst_asr.training.triphones import usual_gaussians, usual_leaves
+from wfst_asr.training.triphones import blurring, usual_gaussians, usual_leaves
 from wfst_asr.training.tying import retie
 
 _LDA_FRAMES, _MLLT_FRAMES = 500_000, 100_000  # more than this changes nothing
@@ -27,13 +28,14 @@ def lda(
     trainer: Trainer,
     model: Model,
     *,
-    cepstra: int = 13,
+    cepstra: Count = 13,
     splice: int = 4,
-    dimension: int = 40,
+    dimension: Count = 40,
     mllt: bool = True,
-    leaves: int | None = None,
-    gaussians: int | None = None,
-    passes: int = 12,
+    leaves: Count | None = None,
+    gaussians: Count | None = None,
+    passes: Count = 12,
+    blur: Share | None = None,
 ) -> Model:
     """Learn features from `splice` frames either side, then tie and train triphones on them."""
     bands, width = model.frontend.filterbank.bands, (2 * splice + 1) * cepstra
@@ -60,6 +62,7 @@ def lda(
     model = refine(
         trainer, model, passes=passes, realign_at=[passes // 2],
         gaussians=gaussians or usual_gaussians(trainer), before_pass=rotate,
+        gather=blurring(trainer, blur),
     )  # fmt: skip
     return with_transitions(trainer, model)
 

@@ -1,10 +1,10 @@
 """Maximum mutual information, plain and boosted, from lattices."""
 
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 
-from wfst_asr.core.errors import AsrError
 from wfst_asr.core.progress import track
 from wfst_asr.emissions.base import Emissions, Occupancy, Statistics
 from wfst_asr.estimate.gaussians import gaussians_of
@@ -13,6 +13,7 @@ from wfst_asr.hmm.tree import SLOT
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning
 from wfst_asr.training.alignment import read_alignment
+from wfst_asr.training.recipes import Count, Within
 from wfst_asr.training.rivals import Rivals, store_rivals, unigram_graph
 from wfst_asr.training.sat import speaker_space
 from wfst_asr.training.shard import Shard
@@ -27,10 +28,10 @@ def mmi(
     trainer: Trainer,
     model: Model,
     *,
-    passes: int = 4,
+    passes: Count = 4,
     boost: float = 0.1,
     smoothing: float = 50.0,
-    fraction: float = 1.0,
+    fraction: Annotated[float, Within(0.001, 1)] = 1.0,
 ) -> Model:
     """Train both sets of densities to tell what was said from its rivals under a unigram.
 
@@ -39,9 +40,6 @@ def mmi(
         smoothing: Frames of I-smoothing for each Gaussian.
         fraction: The share of the clips, copies among them, to learn from.
     """
-    if not (0 < fraction <= 1 and boost >= 0 and smoothing >= 0):
-        problem = "mmi has an option out of range"
-        raise AsrError(problem, "give a fraction in (0, 1], and no negative boost or smoothing")
     gaussians_of(model)
     trainer.map(store_rivals, model, unigram_graph(trainer, model), _PRUNING, fraction)
 

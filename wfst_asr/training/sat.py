@@ -14,9 +14,10 @@ from wfst_asr.estimate.gaussians import gaussians_of
 from wfst_asr.model.model import Model
 from wfst_asr.training.alignment import aligned_features, occupancy, read_alignment
 from wfst_asr.training.em import refine, with_transitions
+from wfst_asr.training.recipes import Count, Share
 from wfst_asr.training.shard import Shard
 from wfst_asr.training.trainer import Trainer
-from wfst_asr.training.triphones import usual_gaussians, usual_leaves
+from wfst_asr.training.triphones import blurring, usual_gaussians, usual_leaves
 from wfst_asr.training.tying import retie
 
 _SPEAKER_FRAMES = 12_000  # more than this hardly changes a transform
@@ -28,9 +29,10 @@ def sat(
     trainer: Trainer,
     model: Model,
     *,
-    leaves: int | None = None,
-    gaussians: int | None = None,
-    passes: int = 12,
+    leaves: Count | None = None,
+    gaussians: Count | None = None,
+    passes: Count = 12,
+    blur: Share | None = None,
 ) -> Model:
     """Tie and train triphones on transformed features, then unadapted ones on the same tree."""
 
@@ -41,13 +43,15 @@ def sat(
 
     trainer.map(_fit_speakers, replace(model, emissions=model.speaker_adapted or model.emissions))
     model = retie(trainer, model, leaves=leaves or usual_leaves(trainer))
+    gather = blurring(trainer, blur)
     adapted = refine(
         trainer, model, passes=passes, realign_at=[passes // 2],
-        gaussians=gaussians or usual_gaussians(trainer), before_pass=transform,
+        gaussians=gaussians or usual_gaussians(trainer), before_pass=transform, gather=gather,
     )  # fmt: skip
     plain = gaussians_of(adapted).reestimated(trainer.total(_accumulate_plain, adapted))
     set_transforms_aside(trainer)
-    model = refine(trainer, replace(adapted, emissions=plain), passes=_INDEPENDENT_PASSES)
+    model = replace(adapted, emissions=plain)
+    model = refine(trainer, model, passes=_INDEPENDENT_PASSES, gather=gather)
     return with_transitions(trainer, replace(model, speaker_adapted=adapted.emissions))
 
 

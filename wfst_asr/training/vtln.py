@@ -8,20 +8,24 @@ from wfst_asr.estimate.gaussians import gaussians_of
 from wfst_asr.estimate.vtln import WARP_FRAMES, estimate_warp
 from wfst_asr.model.model import Model
 from wfst_asr.training.em import refine
+from wfst_asr.training.recipes import Count, Share
 from wfst_asr.training.sat import set_transforms_aside, speech_by_speaker
 from wfst_asr.training.shard import Shard, normalised
 from wfst_asr.training.trainer import Trainer
+from wfst_asr.training.triphones import blurring
 
 
-def vtln(trainer: Trainer, model: Model, *, passes: int = 6) -> Model:
-    """Give each speaker a warp, and fit `speaker_adapted` to them. A later `sat` keeps the warps."""
+def vtln(trainer: Trainer, model: Model, *, passes: Count = 6, blur: Share | None = None) -> Model:
+    """Give each speaker a warp, and fit `speaker_adapted` to them. A later `sat` keeps them."""
 
     def warp(index: int, model: Model) -> Model:
         if index in (0, passes // 2):
             trainer.map(_fit_warps, model)
         return model
 
-    adapted = refine(trainer, model, passes=passes, before_pass=warp)
+    adapted = refine(
+        trainer, model, passes=passes, before_pass=warp, gather=blurring(trainer, blur)
+    )
     set_transforms_aside(trainer)
     return replace(model, speaker_adapted=adapted.emissions)
 
