@@ -12,7 +12,8 @@ from wfst_asr.decode.align.window import ANCHOR_GAIN
 _FASTEST = 30  # phones a second: twice what a quick speaker manages
 _JOINED_PAUSE = 1.0  # seconds; extra speech on both sides of a shorter pause is one stretch
 _LEAST_SHARE = 0.5  # of the text or of the speech, for a match
-_CONVINCING_GAIN = 5 * ANCHOR_GAIN  # a run this good is a match, whatever surrounds it
+_FEWEST_PHONES = 10  # that must agree, if each side has something that the other lacks
+_CONVINCING_GAIN = 4 * ANCHOR_GAIN  # a run this good is a match, whatever surrounds it
 
 
 def result_of(trail: Trail, text: Text) -> Result:
@@ -26,14 +27,17 @@ def result_of(trail: Trail, text: Text) -> Result:
     spoken = sum(end - start for start, end in map(_times, heard.values()))
     unwritten = sum(span.end - span.start for span in extra)
     share = max(len(heard) / (len(heard) + missing), spoken / (spoken + unwritten or 1))
-    convincing = trail.best_gain >= (ANCHOR_GAIN if share > _LEAST_SHARE else _CONVINCING_GAIN)
+    needed_gain = ANCHOR_GAIN / 2 if missing or extra else 0.0
+    matches = trail.best_gain > (needed_gain if share > _LEAST_SHARE else _CONVINCING_GAIN)
+    if missing and extra:
+        matches &= sum(len(word.phones or ()) for word in heard.values()) >= _FEWEST_PHONES
     reason = None
     if (needed := text.offsets[-1] / _FASTEST) > trail.seconds:
         reason = (
             f"the audio is too short for its text: it lasts {trail.seconds:.2f} s, and "
             f"{len(text):,} words take at least {needed:.2f} s"
         )
-    if heard and (convincing or not (missing or extra) or (not missing and trail.best_gain > 0)):
+    if matches:
         confidence = round(sum(w.confidence for w in heard.values()) / (len(heard) + missing), 4)
         said = " ".join(word.text for word in words if word.status == "aligned")
         return Result("match", said, confidence, words=words, reason=reason, extra=extra)

@@ -19,7 +19,7 @@ from wfst_asr.core.result import Phone, Word
 from wfst_asr.decode.align.locate import Locator
 from wfst_asr.decode.align.sound import Sound, pieces_of
 from wfst_asr.decode.align.text import Text
-from wfst_asr.decode.align.window import Window, search_window
+from wfst_asr.decode.align.window import LOST_SECONDS, Run, Window, search_window
 from wfst_asr.decode.confidence import gather_evidence, probabilities
 from wfst_asr.model.model import Model
 
@@ -28,7 +28,7 @@ Adapter = Callable[[Floats, Indices, Indices], tuple[Model, Floats]]
 speaker better."""
 
 _PHONES_A_SECOND, _SPARE_PHONES = 13, 80  # the text offered to some audio
-_LOST_SECONDS = 2.5  # of speech that matches nothing
+_SLOW_PHONES_A_SECOND = 8
 _KEPT_SECONDS = 6.0  # of audio without an anchor, to be tried again with the next piece
 _ADAPTABLE_SECONDS = 8.0
 _CLEAR_PAUSE = 0.08
@@ -72,6 +72,7 @@ class _Follower:
     def __init__(self, text: Text, model: Model, adapter: Adapter | None) -> None:
         self.text, self.model, self.adapter = text, model, adapter
         self.trail, self.cursor = Trail(), 0
+        self.adrift = False  # whether much unmatched speech has gone by since the last word
 
     @cached_property
     def locator(self) -> Locator:
@@ -110,12 +111,16 @@ class _Follower:
         if self.cursor == 0 and self._reach(sound, 0) == len(self.text):
             return False
         if anchors:
-            return _speech_in(window, 0, window.frames[anchors[0].first, 0]) > _LOST_SECONDS
-        return _speech_in(window, 0, len(sound)) > _LOST_SECONDS / 3
+            return _speech_in(window, 0, window.frames[anchors[0].first, 0]) > LOST_SECONDS
+        return _speech_in(window, 0, len(sound)) > LOST_SECONDS / 3
 
     def _relocate(self, window: Window, last: bool) -> Window | None:
         """Return an alignment elsewhere in the text, if one is clearly better."""
         places = self.locator.places(window.sound, self.cursor)
+        if self.adrift and self.trail.placed:  # in noise, the reader may simply have gone on
+            waited = window.sound.times[0] - (self.trail.placed[-1].word.end or 0)
+            phones = self.text.offsets[self.cursor] + _SLOW_PHONES_A_SECOND * waited
+            places += [self.text.word_at(phones)] * bool(phones < self.text.offsets[-1])
         best, needed = None, 1.5 * _anchored_gain(window)
         for place in places:
             if (gain := _anchored_gain(other := self._search(window.sound, place, last))) > needed:
@@ -126,7 +131,7 @@ class _Follower:
         """Search again, with features fitted to the speaker by the words that are certain."""
         if self.adapter is None or not window.anchors or window.sound.seconds < _ADAPTABLE_SECONDS:
             return window
-        frames = np.flatnonzero(window.trusted())
+        frames = np.flatnonzero(window.covered(window.runs))
         fitted = self.adapter(window.sound.values, frames, window.path.frame_pdfs()[frames])
         passage, sound = window.passage, replace(window.sound, values=fitted[1])
         if not last:
@@ -140,23 +145,31 @@ class _Follower:
         """Return how many spoken words and frames to settle, and whether to search the rest now."""
         sound, anchors, frames = window.sound, window.anchors, window.frames
         if not anchors:
+            due = (
+                len(sound)
+                if last
+                else int(sound.times.searchsorted(sound.times[-1] - _KEPT_SECONDS))
+            )
+            runs = [run for run in window.runs if frames[run.first, 0] < due]
+            if not runs or (self.adrift and not self._ends_text(window, runs[-1])):
+                return 0, due, False
             if last:
-                return len(frames), len(sound), False
-            kept = int(sound.times.searchsorted(sound.times[-1] - _KEPT_SECONDS))
-            # Words that go on from the text before are in place, however few they are.
-            words = next((run.end for run in window.runs[:1] if frames[run.end - 1, 1] <= kept), 0)
-            in_place = words and window.owners[window.runs[0].first] == window.passage.owner[1]
-            return words if in_place else 0, kept, False
+                return len(frames), due, False
+            words = _stopping_place(window, runs[0])
+            return words, int(frames[words - 1, 1]), True
         stops = [*(frames[run.first, 0] for run in anchors[1:]), len(sound)]
         for anchor, stop in zip(anchors, stops, strict=True):
-            if again := _speech_in(window, frames[anchor.end - 1, 1], stop) > _LOST_SECONDS * (
-                not last or stop < len(sound) or self._offered_all(window)
-            ):
+            left = _speech_in(window, frames[anchor.end - 1, 1], stop)
+            ran_out = last and stop == len(sound) and not self._offered_all(window)
+            if again := left > (0 if ran_out else LOST_SECONDS):
                 break
         if last and not again:
             return len(frames), len(sound), False
-        words = _stopping_place(window, anchor.first, anchor.end)
-        return words, int(frames[words - 1, 1]), bool(again)
+        words = _stopping_place(window, anchor)
+        return words, int(frames[words - 1, 1]), again
+
+    def _ends_text(self, window: Window, run: Run) -> bool:
+        return self.text.offsets[window.owners[run.end - 1] + 1] == self.text.offsets[-1]
 
     def _offered_all(self, window: Window) -> bool:
         return self.text.offsets[window.passage.owner[-1] + 1] == self.text.offsets[-1]
@@ -165,9 +178,11 @@ class _Follower:
         """Add the believable ones of a window's first words, and the other speech in `frames`."""
         segments, trail, names = window.segments, self.trail, self.model.phones.names
         runs = [run for run in window.runs if run.first < words]
-        trail.extra += window.extra_speech(0, frames)
+        trail.extra += window.extra_speech(0, frames, runs)
         if not runs:
+            self.adrift |= _speech_in(window, 0, frames) > LOST_SECONDS
             return
+        self.adrift = False
         trail.best_gain = max(trail.best_gain, *(run.gain for run in runs))
         evidence = gather_evidence(segments, window.background)
         sure = probabilities(evidence, self.model.settings.confidence)[0].round(4).tolist()
@@ -190,19 +205,19 @@ class _Follower:
             self.cursor = at + 1
 
 
-def _stopping_place(window: Window, first: int, end: int) -> int:
-    """Return how many words to settle: most of first:end, to a pause between written words."""
+def _stopping_place(window: Window, run: Run) -> int:
+    """Return how many words to settle: most of a run, to a pause between written words."""
     times = window.sound.times
     resumes = np.append(window.frames[1:, 0], len(window.sound))
     paused = times[resumes] - times[window.frames[:, 1]] >= _CLEAR_PAUSE
     closes = np.append(window.passage.opens[1:], True)[window.segments.words]
-    choices = [word for word in range(end - 1, first - 1, -1) if closes[word]] or [end - 1]
+    choices = [word for word in range(run.first, run.end)[::-1] if closes[word]] or [run.end - 1]
     at_pause = (word for word in choices[:_HELD_WORDS] if paused[word])
     return 1 + next(at_pause, choices[:2][-1])
 
 
 def _speech_in(window: Window, first: int, end: int) -> float:
-    return sum(stop - start for start, stop in window.extra_speech(first, end))
+    return sum(stop - start for start, stop in window.extra_speech(first, end, window.runs))
 
 
 def _anchored_gain(window: Window) -> float:

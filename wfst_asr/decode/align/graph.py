@@ -26,7 +26,7 @@ from wfst_asr.search.search import Path
 DETOUR = label_of(ANY_SPEECH, int(Position.BETWEEN))
 """The phone label of a detour among `Segments`."""
 
-LEAVING_COST, SKIP_COST = 5.0, 0.1
+LEAVING_COST, SKIP_COST = 10.0, 0.1
 """Of beginning a detour, and of each word that it passes by."""
 
 _DETOUR_WORD = 2**30

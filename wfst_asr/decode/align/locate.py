@@ -17,7 +17,8 @@ from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning, Search
 
 _BAND = 12  # phones by which a match may drift off its diagonal
-_FEWEST_VOTES = 3.0
+_TRIPLES_RIGHT = 0.3  # the share of triples that are heard correctly
+_POSSIBLE, _SIGNIFICANT = 6.0, 11.0  # standard deviations: for the best place, and for others
 _PLACES = 3
 _PHONE_BEAM, _PHONE_TOKENS, _BIGRAM_WEIGHT = 7.0, 1000, 0.5
 
@@ -38,31 +39,36 @@ class Locator:
 
     def places(self, sound: Sound, near: int) -> list[int]:
         """Return the likeliest words at which the sound begins; of equals, the next from `near`."""
-        scored = score_sound(sound, self._model, self._search.graph.pdfs)
-        self._search.reset()
-        self._search.advance(scored.scores, scored.rows)
-        if (path := self._search.best_path()) is None:
-            return []
-        heard = phone_of(path.mark[path.mark > 0])
-        triples = self._triples(heard[heard > ANY_SPEECH])
+        triples = self._triples(self._hear(sound))
         first = self._sorted.searchsorted(triples)
         counts = self._sorted.searchsorted(triples, "right") - first
+        if not counts.any():
+            return []
         lead = len(triples)  # the text may begin this far into the sound
         diagonals = self._order[ranges(first, counts)] - np.repeat(np.arange(lead), counts) + lead
-        rarity = np.log(len(self._sorted) / np.maximum(counts, 1) + 1) / np.log(
-            len(self._sorted) + 2
-        )
-        votes = np.bincount(diagonals, np.repeat(rarity, counts), 2 * _BAND + 1)
-        votes = np.convolve(votes, np.ones(2 * _BAND + 1), "same")
+        band = np.ones(2 * _BAND + 1)
+        chance = len(band) * counts / (len(self._sorted) + 1000)  # of a match within any band
+        weights = np.log1p(_TRIPLES_RIGHT / np.maximum(chance, 1e-9))
+        votes = np.bincount(diagonals, np.repeat(weights, counts), len(band))
+        votes = np.convolve(votes, band, "same") - chance @ weights
+        votes /= np.sqrt(chance @ weights**2 + 1)  # standard deviations above chance
         starts = np.arange(len(votes)) - lead
         ahead = starts - self._text.offsets[near] + 4 * _BAND
-        votes -= 0.05 * np.log1p(np.abs(ahead)) + 0.5 * (ahead < 0)
+        votes -= 0.03 * np.log1p(np.abs(ahead)) + 0.3 * (ahead < 0)
         places: list[int] = []
-        least = max(_FEWEST_VOTES - 1, 0.7 * votes.max())
+        least = max(_POSSIBLE, min(_SIGNIFICANT, votes.max()), 0.7 * votes.max())
         while len(places) < _PLACES and votes[best := int(votes.argmax())] >= least:
             places.append(self._text.word_at(starts[best] - 3 * _BAND))
             votes[max(0, best - 4 * _BAND) : best + 4 * _BAND] = 0
         return places
+
+    def _hear(self, sound: Sound) -> Indices:
+        scored = score_sound(sound, self._model, self._search.graph.pdfs)
+        self._search.reset()
+        self._search.advance(scored.scores, scored.rows)
+        path = self._search.best_path()
+        heard = np.zeros(0, int) if path is None else phone_of(path.mark[path.mark > 0])
+        return heard[heard > ANY_SPEECH]
 
     def _triples(self, phones: Indices) -> Indices:
         kinds, size = self._kind[phones], len(self._kind)

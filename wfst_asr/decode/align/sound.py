@@ -44,10 +44,12 @@ class Sound:
 
 
 def pieces_of(blocks: Iterable[Floats], frontend: Frontend) -> Iterator[tuple[Sound, float]]:
-    """Yield at least one piece of a recording, each with the time at which its samples end."""
+    """Yield at least one piece of a recording, each with the time at which its samples end.
+
+    A frame's time is that of its first sample, which is how Kaldi and Sphinx label phones.
+    """
     rate, step = frontend.sample_rate, frontend.seconds(1) - frontend.seconds(0)
     for at, samples in cut_at_pauses(blocks, rate, longest=_LONGEST_PIECE):
         values, loud = frontend.features(samples)
         end = (at + len(samples)) / rate
-        times = at / rate + frontend.seconds(0) + step * np.arange(len(values) + 1)
-        yield Sound(values, loud, times.clip(at / rate, end)), end
+        yield Sound(values, loud, at / rate + step * np.arange(len(values) + 1)), end

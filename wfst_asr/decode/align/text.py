@@ -18,6 +18,7 @@ from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.lexicon.spoken import split_written
 from wfst_asr.model.model import Model
 
+_GUESS_ALLOWANCE = 5.0  # the cost that a guessed pronunciation is forgiven for fitting badly
 _LEAST_PAUSE_PROBABILITY = 0.05  # a path leaves the text only where it could pause
 
 
@@ -60,6 +61,8 @@ class Text:
                 raise AsrError(problem, "use a model of its language, or give --lexicon")
             raise AsrError("the transcript is empty: it has no words", "write what is said in it")
         self._written = list(kinds)
+        self._guessed = np.zeros(len(script.words), np.float32)
+        self._guessed[[script.labels[word] for word in script.guessed]] = 1
         self._ways = [script.readings[word] or [(GARBAGE,)] for word in kinds]
         self._phones = [
             [
@@ -101,7 +104,8 @@ class Text:
         ways = [self._ways[kind] for kind in self._kind[first:end].tolist()]
         acceptor, places = readings_acceptor(ways, self.script)
         said = acceptor.ilabel > 0
-        machine = self._graphs.compose(replace(acceptor, olabel=said.cumsum() * said))
+        cost = -_GUESS_ALLOWANCE * self._guessed[acceptor.ilabel]
+        machine = self._graphs.compose(replace(acceptor, olabel=said.cumsum() * said, cost=cost))
         owner, depth = np.vstack([[0, 1], places[said]]).T
         spoken = [self.script.words[label] for label in (0, *acceptor.ilabel[said].tolist())]
         return Passage(machine, first + owner, depth == 0, spoken)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +18,16 @@ from wfst_asr.features.frontend import Features
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Path, Pruning, Search
 
-ANCHOR_GAIN = 14.0
-"""The gain at which a run of words is too good to be chance: about three words' worth."""
+ANCHOR_GAIN = 40.0
+"""The gain at which a run of words is too good to be chance: about four words' worth."""
 
-_ISLAND_GAIN = 8.0  # what a run needs if it is out of step with the text on both sides
-_BEAM = 24.0
-_SPEECH_BONUS, _PAUSE_PENALTY = 0.0, 2.0  # on a detour, in cost for each second
+LOST_SECONDS = 2.5
+"""After this much speech that matches nothing, the text may go on anywhere."""
+
+_ANCHOR_PHONES = 14
+_NEARBY_WORDS = 8  # that may be missing between an anchor and a run half as good
+_BEAM = 26.0
+_SPEECH_PENALTY, _PAUSE_PENALTY = 16.0, 2.0  # a detour's cost for each second
 _LONGEST_LULL, _SHORTEST_SPEECH = 0.4, 0.12  # seconds, within and of a stretch of extra speech
 
 
@@ -65,68 +69,90 @@ class Window:
         return self.segments.word_frames()
 
     @cached_property
-    def runs(self) -> list[Run]:
-        """The runs to believe. Any others are words that happen to sound like other speech."""
-        detours = np.flatnonzero(self.segments.labels == DETOUR)
-        cuts = self.segments.first.searchsorted(detours).tolist()
-        bounds = sorted({0, *cuts, len(self.gains)})
-        opened = np.cumsum(self.passage.opens[1:] & (np.diff(self.passage.owner) > 0))
-        rank = np.append(0, opened - opened[:1])  # counts written words that have a sound
-        steps = np.diff(rank[self.segments.words], prepend=-1, append=rank[-1] + 1)
-        runs = []
-        for first, end in pairwise(bounds):
-            gain = float(self.gains[first:end].sum())
-            if gain >= _ISLAND_GAIN or min(steps[first], steps[end]) <= 1:
-                runs.append(Run(first, end, gain))
-        return runs
-
-    @property
     def anchors(self) -> list[Run]:
-        return [run for run in self.runs if run.gain >= ANCHOR_GAIN]
+        """The runs that are to be believed wherever they fall."""
+        phones = self.segments.end - self.segments.first
+        return [
+            run
+            for run in self._all_runs
+            if run.gain >= ANCHOR_GAIN and phones[run.first : run.end].sum() >= _ANCHOR_PHONES
+        ]
 
-    def trusted(self) -> Bools:
-        """Return which frames lie within a run."""
+    @cached_property
+    def runs(self) -> list[Run]:
+        """The runs to believe: anchors, and those that keep in step with them or with the edges.
+
+        Any others are words that happen to sound like other speech.
+        """
+        runs, passage = self._all_runs, self.passage
+        if len(runs) == len(self.anchors):
+            return runs
+        rank = np.unique(passage.owner[1:], return_inverse=True)[1]  # counts words that are heard
+        # Both edges stand as runs of no length: (first word, last word, first frame, end frame).
+        places = [(-1, -1, 0, 0)]
+        for first, end, _ in runs:
+            ends = rank[self.segments.words[[first, end - 1]] - 1]
+            places.append((*ends, self.frames[first, 0], self.frames[end - 1, 1]))
+        places.append((rank[-1] + 1, rank[-1] + 1, len(self.sound), len(self.sound)))
+        speech = np.append(0, np.cumsum(self._speechlike * np.diff(self.sound.times)))
+        skipped = [later[0] - earlier[1] - 1 for earlier, later in pairwise(places)]
+        waited = [speech[later[2]] - speech[earlier[3]] for earlier, later in pairwise(places)]
+        believed = [True, *(run in self.anchors for run in runs), True]
+        for at in (*range(1, len(runs) + 1), *range(len(runs), 0, -1)):
+            for gap, neighbour in (at - 1, at - 1), (at, at + 1):
+                near = waited[gap] < LOST_SECONDS or max(skipped[at - 1 : at + 1]) <= 0
+                allowed = _NEARBY_WORDS if runs[at - 1].gain >= ANCHOR_GAIN / 2 else 0
+                believed[at] |= bool(believed[neighbour] and near and skipped[gap] <= allowed)
+        return list(compress(runs, believed[1:]))
+
+    @cached_property
+    def _all_runs(self) -> list[Run]:
+        detours = np.flatnonzero(self.segments.labels == DETOUR)
+        bounds = sorted({0, *self.segments.first.searchsorted(detours).tolist(), len(self.gains)})
+        return [Run(a, b, float(self.gains[a:b].sum())) for a, b in pairwise(bounds)]
+
+    def covered(self, runs: list[Run]) -> Bools:
+        """Return which frames lie within these runs."""
         inside = np.zeros(len(self.sound), bool)
-        for first, end, _ in self.runs:
+        for first, end, _ in runs:
             inside[self.frames[first, 0] : self.frames[end - 1, 1]] = True
         return inside
 
-    def extra_speech(self, first: int, end: int) -> list[tuple[float, float]]:
+    def extra_speech(self, first: int, end: int, runs: list[Run]) -> list[tuple[float, float]]:
         """Return the start and end, in seconds, of speech outside the runs in frames first:end."""
-        spoken = first + np.flatnonzero(self._unexplained[first:end])
+        covered = self.covered(runs)
+        spoken = first + np.flatnonzero((self._speechlike & ~covered)[first:end])
         if not len(spoken):
             return []
         starts, ends = self.sound.times[spoken], self.sound.times[spoken + 1]
-        explained = np.cumsum(self.trusted())[spoken]
+        explained = np.cumsum(covered)[spoken]
         breaks = (starts[1:] - ends[:-1] > _LONGEST_LULL) | (np.diff(explained) > 0)
         starts, ends = starts[np.append(True, breaks)], ends[np.append(breaks, True)]
         long = ends - starts >= _SHORTEST_SPEECH
         return list(zip(starts[long].tolist(), ends[long].tolist(), strict=True))
 
     @cached_property
-    def _unexplained(self) -> Bools:
-        labels, unexplained = self.segments.labels, ~self.trusted()
-        unexplained &= np.repeat(phone_of(labels) != SILENCE, np.diff(self.segments.frames))
-        return unexplained & self.sound.loud & (self.background[:, 0] > self.background[:, 1])
+    def _speechlike(self) -> Bools:
+        sounds = np.repeat(phone_of(self.segments.labels) != SILENCE, np.diff(self.segments.frames))
+        return sounds & self.sound.loud & (self.background[:, 0] > self.background[:, 1])
 
 
 def search_window(sound: Sound, passage: Passage, model: Model, *, last: bool) -> Window:
     """Align at least one frame. Unless they are the `last`, they may stop anywhere in the text."""
-    graph, settings = passage_graph(passage, model), model.settings
-    search = Search(graph, Pruning(settings.acoustic_scale, _BEAM))
+    graph, scale = passage_graph(passage, model), model.settings.acoustic_scale
     scored = score_sound(sound, model, np.append(graph.pdfs[:-1], model.garbage_pdf))
-    unit = (model.frontend.seconds(1) - model.frontend.seconds(0)) / settings.acoustic_scale
-    offsets = settings.garbage_bonus + _SPEECH_BONUS * unit, -_PAUSE_PENALTY * unit
-    detour = np.maximum(*(scored.background + np.float32(offsets)).T)
+    unit = (model.frontend.seconds(1) - model.frontend.seconds(0)) / scale
+    speech, pause = scored.background.T
+    detour = np.maximum(speech - _SPEECH_PENALTY * unit, pause - _PAUSE_PENALTY * unit)
     scored.scores[scored.rows, len(graph.pdfs) - 1] = detour
+    search = Search(graph, Pruning(scale, _BEAM))
     search.advance(scored.scores, scored.rows)
-    path = search.best_path(finished=last)
-    if path is None:
+    if (path := search.best_path(finished=last)) is None:
         raise RuntimeError("every path died, which states with self-loops rule out")
     segments = segments_of(path)
     rival = np.diff(np.append(0, np.cumsum(detour, dtype=float))[segments.frames])
     margin = np.where(phone_of(segments.labels) == ANY_SPEECH, 0, segments.loglike - rival)
-    running = np.append(0, np.cumsum(margin)) * settings.acoustic_scale
+    running = scale * np.append(0, np.cumsum(margin))
     gains = running[segments.end] - running[segments.first]
     return Window(sound, passage, path, segments, scored.background, gains)
 
