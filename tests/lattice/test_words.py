@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from wfst_asr.lattice import confusion, distinct
 from wfst_asr.lattice.rescore import rescored
 from wfst_asr.lattice.states import StateLattice
 from wfst_asr.lattice.words import WordLattice, is_spoken, oracle_error_rate
+from wfst_asr.lm.arpa import read_arpa
 
 WORDS = "", "a", "b", "c"
 SCALE = 0.25
@@ -180,6 +182,14 @@ def test_the_confusion_network_of_independent_choices_is_those_choices():
         assert slot.text == next(iter(slot.probabilities)) == max(expected, key=expected.get)
 
 
+def test_a_lattice_too_large_to_line_up_loses_only_its_rivals(monkeypatch):
+    lattice = words_of(random_states(3, frames=40), 8)
+    whole = lattice.best_path()
+    monkeypatch.setattr("wfst_asr.lattice.words._LARGEST_TABLE", 0)
+
+    assert lattice.best_path() == [replace(word, confidence=1.0) for word in whole] != whole
+
+
 def test_minimum_risk_can_choose_a_sentence_that_is_no_path():
     costs = np.append(-np.log([0.4, 0.3, 0.3]), np.zeros(6))
     source, target = [0, 0, 0, 1, 2, 3, 4, 5, 6], [1, 2, 3, 4, 5, 6, 7, 7, 7]
@@ -236,6 +246,19 @@ def test_rescoring_exchanges_each_sentences_ngram_cost(seed, tmp_path):
     for sentence, (total, graph, *spans) in after:
         change = changes[sentence]
         assert (total - change, graph - change, *spans) == pytest.approx(before[sentence], abs=1e-5)
+
+
+def test_a_word_that_the_new_ngram_lacks_does_not_get_the_probability_of_unk(tmp_path):
+    def unigrams(**logs):
+        rows = ["-99 <s>", "-1 </s>", "-0.1 <unk>", *(f"{log} {w}" for w, log in logs.items())]
+        head = f"\\data\\\nngram 1={len(rows)}\n\\1-grams:"
+        (tmp_path / "lm.arpa").write_text("\n".join([head, *rows, "\\end\\\n"]))
+        return read_arpa(tmp_path / "lm.arpa")
+
+    lattice = WordLattice(WORDS, [0, 1], [0, 0], [1, 1], [1, 2], [3, 9], [0, 0], SCALE)
+    after = rescored(lattice, unigrams(a=-2, b=-5), unigrams(a=-1))
+
+    assert after.graph_cost == pytest.approx([3 - math.log(10), 9])
 
 
 @pytest.mark.parametrize("seed", range(10))

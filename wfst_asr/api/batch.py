@@ -85,6 +85,7 @@ class _Job:
     sample_rate: int | None
     mbr: bool
     rescore: "Rescorer | None"
+    jobs: int | None  # for the pieces of one recording
 
     def __call__(self, task: tuple[Recording, Path | None]) -> Result:
         (utterance, source, _), lattice_file = task
@@ -93,7 +94,7 @@ class _Job:
         try:
             blocks = read_blocks(source, rate, sample_rate=self.sample_rate, span=utterance.span)
             with serial_blas():
-                pieces = hear_recording(decoder, blocks)
+                pieces = hear_recording(decoder, blocks, jobs=self.jobs)
                 if lattice_file or self.mbr or self.rescore:
                     result = self._through_lattices(decoder, pieces, lattice_file)
                 else:
@@ -157,8 +158,9 @@ def transcribe_batch(
     if lattice_folder is not None:
         files = files_for(recordings, lattice_folder, lattice_format)
     decoders = _adapted(recognizer, recordings, sample_rate, jobs) if adapt else {}
-    job = _Job(recognizer, decoders, sample_rate, mbr, rescore)
-    return in_order(job, zip(recordings, files, strict=True), jobs if len(recordings) > 1 else 1)
+    across, within = (jobs, 1) if len(recordings) > 1 else (1, jobs)
+    job = _Job(recognizer, decoders, sample_rate, mbr, rescore, within)
+    return in_order(job, zip(recordings, files, strict=True), across)
 
 
 def _adapted(

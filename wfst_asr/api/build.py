@@ -30,6 +30,7 @@ from wfst_asr.lexicon.entries import Lexicon
 from wfst_asr.lexicon.rules import Rules, read_rules, rules_from_text
 from wfst_asr.lm.arpa import read_arpa
 from wfst_asr.model.model import Model
+from wfst_asr.search.graph import Graph
 
 _log = logging.getLogger(__name__)
 
@@ -71,11 +72,20 @@ def build_graph(request: GraphRequest, model: Model) -> CompiledGraph:
     """Compile a grammar or an n-gram, without the cache."""
     require_pynini()
     sources = gather_sources(request, model)
-    graph = compile_graph(sources.lg(model), model)
+    graph = _without_paths(sources.grammar) or compile_graph(sources.lg(model), model)
     return CompiledGraph(
         graph, sources.g.words, model.tying_id, sources.grammar, sources.readings,
         tuple(sources.guessed),
     )  # fmt: skip
+
+
+def _without_paths(grammar: Grammar | None) -> Graph | None:
+    """Return a graph that matches nothing if every branch needs a list that is still empty."""
+    if grammar is None or not set(grammar.roots) < set(grammar.empty):
+        return None
+    lists = ", ".join(f"<{rule}>" for rule in grammar.empty if rule not in grammar.roots)
+    _log.warning("Nothing can match while these rules are empty: %s", lists)
+    return Graph.of(Machine.of([], {}), np.array([-1]), np.array([0]))
 
 
 def pronouncer_for(

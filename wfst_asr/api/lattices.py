@@ -84,7 +84,7 @@ def _draw(shown: WordLattice, path: Path) -> None:
             shown = shown.pruned(beam)
     columns = shown.label, shown.seconds[shown.source], shown.seconds[shown.target]
     names = {
-        arc: f"{shown.words[label] or 'ε'} {start:.2f}–{end:.2f} ({share:.0%})"
+        arc: f"{shown.words[label] or 'ε'} {start:.2f}–{end:.2f} ({share:.1%})"
         for arc, (label, start, end, share) in enumerate(
             zip(*columns, shown.posteriors, strict=True), 1
         )

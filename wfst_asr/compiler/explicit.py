@@ -28,9 +28,9 @@ class Stages(NamedTuple):
         h: From HMM states to phones in context.
         c: From phones in context to L's input labels. Disambiguation symbols are not read.
         hclg: What the search follows, with its self-loops as arcs.
-        states: pdf12 scores one frame; AH_B:pdf12 also begins that phone.
-        contexts: L/C/R. A neighbour stands for all that the model cannot tell from it, and - for
-            the edge of the utterance.
+        states: pdf12 scores one frame; AH_B@pdf12 also begins that phone.
+        contexts: L-C+R. A neighbour stands for all that the model cannot tell from it, and $ for
+            the edge of the utterance or a side that the model ignores.
     """
 
     h: Machine
@@ -48,11 +48,11 @@ def explicit_stages(lg: Machine, l_labels: Indices, model: Model) -> Stages:
     labels, examples = number(pdf + 1, mark)
 
     def name(label: int) -> str:
-        return model.phones.label_name(label) if label else "-"
+        return model.phones.label_name(label) if label else "$"
 
     kinds = zip(pdf[examples].tolist(), mark[examples].tolist(), strict=True)
-    states = [f"{name(begun)}:pdf{own}" if begun else f"pdf{own}" for own, begun in kinds]
-    named = ["/".join(map(name, row)) for row in contexts.tolist()]
+    states = [f"{name(begun)}@pdf{own}" if begun else f"pdf{own}" for own, begun in kinds]
+    named = ["{}-{}+{}".format(*map(name, row)) for row in contexts.tolist()]
     return Stages(
         _with_loops(h, labels[: len(h.pdf)]), _c(contexts, np.unique(l_labels), model),
         _with_loops(hclg, labels[len(h.pdf) :]), dict(enumerate(["", *states[1:]])),

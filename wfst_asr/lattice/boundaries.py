@@ -27,7 +27,8 @@ def word_arcs(events: Events) -> tuple[list[int], Doubles]:
     """
     walker = _Walker(events)
     start: _Node = 0, 0, PAUSE_BEGINS, (), ()
-    found, waiting, rank, frames, arcs = {start: 0}, [start], {}, [], []
+    found, waiting, rank, arcs = {start: 0}, [start], {}, []
+    frames: list[int] = []
     while waiting:
         node = heapq.heappop(waiting)
         rank[found[node]] = source = len(frames)
@@ -80,7 +81,7 @@ class _Walker:
 
     def _upcoming(self, point: int, owed: Labels) -> set[int]:
         """Return the labels that can come next after these, with 0 for the end of the path."""
-        labels, ways = set(), [(point, owed)]
+        labels, ways = set[int](), [(point, owed)]
         while ways:
             point, owed = ways.pop()
             for after, event, *_ in self.leaving[point]:

@@ -21,7 +21,7 @@ class Arcs(NamedTuple):
 
     source: Ints
     target: Ints
-    word: Ints
+    word: Indices
     share: Doubles
     seconds: Doubles
 
@@ -98,8 +98,7 @@ def line_up(arcs: Arcs, sentence: Indices) -> Tally:
     risk[0, 1:], flow[-1, -1] = np.cumsum(slots != 0), 1.0
     mass = np.zeros((len(slots), int(arcs.word.max()) + 1))
     times = np.zeros((*mass.shape, 2))
-    kinds = np.int32, np.int32, np.int32, np.float64, np.float64
-    arcs = Arcs(*map(frozen, arcs, kinds))
+    arcs = Arcs(*(frozen(c, np.int32) for c in arcs[:3]), *(frozen(c, float) for c in arcs[3:]))
     _line_up(arcs, slots, risk, flow, np.empty(len(slots) + 1), mass, times)
     mass[:, 0] = np.maximum(1 - mass.sum(axis=1), 0)
     return Tally(slots, mass, times, float(risk[-1, -1]))

@@ -134,13 +134,14 @@ def _determinise(
 ) -> int:
     """Fill `rows` with events; return how many, or -1 if they do not fit."""
     wide = np.int64
-    count = wide(0)
+    count: Any = wide(0)
     _add_row(rows, count, wide(-1), wide(PAUSE_BEGINS), count, (0.0, 0.0))
     queue = [(ahead[0], count)]
     count += 1
     while queue:
         at = _settle(rows, heapq.heappop(queue)[1], ahead, limit, held, known)
-        node, last, words = len(ahead), -1, 0
+        last: Any = -1
+        node, words = len(ahead), 0
         while at >= 0:
             row, token = rows[at], tokens[rows[at].node]
             token.cost, token.graph, token.row = row.cost, row.graph, at

@@ -19,6 +19,7 @@ class LanguageModel(Protocol):
 
     @property
     def start(self) -> int: ...
+    def label(self, word: str) -> int | None: ...
     def advance(self, state: int, word: str) -> tuple[float, int]: ...
     def final_cost(self, state: int) -> float: ...
 
@@ -26,9 +27,11 @@ class LanguageModel(Protocol):
 def rescored(lattice: WordLattice, old: LanguageModel, new: LanguageModel) -> WordLattice:
     """Return the lattice with each sentence's cost under `old` replaced by that under `new`.
 
-    Nodes are split by the histories that the models tell apart. A word that either model cannot
-    score keeps the cost that it had. Pronunciation, pause and transition costs stay.
+    Nodes are split by the histories that the models tell apart. A word that either model lacks
+    keeps the cost that it had, since <unk> has the probability of all such words together.
+    Pronunciation, pause and transition costs stay.
     """
+    known = [old.label(word) and new.label(word) for word in lattice.words]
 
     @cache
     def step(history: tuple[int, int], label: int) -> tuple[float, tuple[int, int]]:
@@ -36,7 +39,7 @@ def rescored(lattice: WordLattice, old: LanguageModel, new: LanguageModel) -> Wo
             return 0.0, history
         before, old_state = old.advance(history[0], lattice.words[label])
         after, new_state = new.advance(history[1], lattice.words[label])
-        return _change(before, after), (old_state, new_state)
+        return _change(before, after) if known[label] else 0.0, (old_state, new_state)
 
     last = len(lattice.seconds) - 1
     first = offsets_of(np.bincount(lattice.source, minlength=last + 1)).tolist()

@@ -23,6 +23,7 @@ from wfst_asr.lattice.states import StateLattice, arc_posteriors
 _NOISE = re.compile(r"|<(?!unk>).*>|\[.*\]|\{.*\}|\+\+.*\+\+|!(sil|null)", re.IGNORECASE)
 _SHORTEST_PART = 5.0  # seconds
 _NEGLIGIBLE = 1e-4
+_LARGEST_TABLE = 1_000_000  # 32 MB
 
 
 def is_spoken(word: str) -> bool:
@@ -60,9 +61,9 @@ class WordLattice:
 
     words: tuple[str, ...]
     seconds: Doubles
-    source: Ints
-    target: Ints
-    label: Ints
+    source: Indices
+    target: Indices
+    label: Indices
     graph_cost: Doubles
     loglike: Doubles
     acoustic_scale: float
@@ -164,7 +165,7 @@ class WordLattice:
 
     def best_path(self) -> list[Word]:
         """Return the words of the cheapest path, each with its posterior probability."""
-        said = self._best_arcs[self._spoken[self._best_arcs] > 0]
+        said = self._best_in(slice(0, len(self.source)))
         times = (self.seconds[ends[said]].tolist() for ends in (self.source, self.target))
         slots = (slot for slot in self.confusion_network(mbr=False) if slot.text)
         return [
@@ -183,6 +184,34 @@ class WordLattice:
 
     def confusion_network(self, *, mbr: bool = True) -> list[Slot]:
         """Return the rivals for each place in the sentence of least risk, or else the best path."""
+        lattice = self
+        for beam in 6, 4, 2, 1, 0:  # only improbable paths go, and only from the densest
+            if lattice._table_size > _LARGEST_TABLE:
+                lattice = self.pruned(beam)
+        return lattice._confusion_network(mbr)
+
+    def oracle_errors(self, reference: str) -> int:
+        """Return the fewest substitutions, deletions and insertions of any path, in any case."""
+        labels = {"": 0}
+        folded = np.array([labels.setdefault(fold(word), len(labels)) for word in self.words])
+        wanted = [labels.get(fold(word), -1) for word in reference.split() if is_spoken(word)]
+        word = frozen(folded[self._spoken], np.int32)
+        return fewest_errors(self.source, self.target, word, np.array(wanted), self._parts)
+
+    @cached_property
+    def _table_size(self) -> int:
+        """The most nodes times words that lining up one part takes."""
+        return max(
+            int(self.source[part.stop - 1] - self.source[part.start]) * len(self._best_in(part))
+            for part in self._parts
+        )
+
+    def _best_in(self, part: slice) -> Indices:
+        """Return the best path's arcs within a part that have a word."""
+        arcs = self._best_arcs[slice(*self._best_arcs.searchsorted([part.start, part.stop]))]
+        return arcs[self._spoken[arcs] > 0]
+
+    def _confusion_network(self, mbr: bool) -> list[Slot]:
         slots: list[Slot] = []
         arriving = np.bincount(self.target, self.posteriors)[self.target]
         share = np.divide(
@@ -193,21 +222,10 @@ class WordLattice:
             used, word = np.unique(np.append(0, self._spoken[part]), return_inverse=True)
             ends = self.source[part] - first, self.target[part] - first
             arcs = confusion.Arcs(*ends, word[1:], share[part], self.seconds[first : last + 1])
-            best = self._best_arcs[slice(*self._best_arcs.searchsorted([part.start, part.stop]))]
-            sentence = arcs.word[best - part.start]
-            tally = (confusion.least_risk if mbr else confusion.line_up)(
-                arcs, sentence[sentence > 0]
-            )
+            sentence = arcs.word[self._best_in(part) - part.start]
+            tally = (confusion.least_risk if mbr else confusion.line_up)(arcs, sentence)
             slots += _slots(tally, [self.words[n] for n in used.tolist()], self.seconds[first])
         return slots
-
-    def oracle_errors(self, reference: str) -> int:
-        """Return the fewest substitutions, deletions and insertions of any path, in any case."""
-        labels = {"": 0}
-        folded = np.array([labels.setdefault(fold(word), len(labels)) for word in self.words])
-        wanted = [labels.get(fold(word), -1) for word in reference.split() if is_spoken(word)]
-        word = frozen(folded[self._spoken], np.int32)
-        return fewest_errors(self.source, self.target, word, np.array(wanted), self._parts)
 
     @cached_property
     def _sums(self) -> tuple[Doubles, float]:
