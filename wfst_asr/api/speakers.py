@@ -65,13 +65,13 @@ def speaker_decoders(
     gmm = model.speaker_adapted or model.emissions
     if not spoken or not isinstance(gmm, DiagonalGmm):
         return {}
-    quick = Decoder(model, plain.compiled, quick_options(plain))
+    quick = Decoder(model, plain.compiled, _quick_options(plain))
     adapted = Decoder(replace(model, emissions=gmm), plain.compiled, plain.options)
 
     def fit(own: list[Utterance]) -> Decoder | None:
-        frontend = model.frontend.for_speaker(pieces(own, model.frontend))
+        frontend = model.frontend.for_speaker(_pieces(own, model.frontend))
         first = _with_frontend(quick, frontend)
-        samples = list(first_pass(first, own))
+        samples = list(_first_pass(first, own))
         if speech_frames(model, samples) >= _LEAST_FRAMES:
             return _with_frontend(adapted, fit_frontend(first.model, gmm, samples))
         return None if frontend is model.frontend else _with_frontend(plain, frontend)
@@ -81,7 +81,7 @@ def speaker_decoders(
         return {name: own for name, own in zip(spoken, fitted, strict=True) if own is not None}
 
 
-def quick_options(decoder: Decoder) -> Options:
+def _quick_options(decoder: Decoder) -> Options:
     """Return a decoder's options, narrowed for a pass that only feeds adaptation."""
     beam, active = decoder.pruning.beam, decoder.pruning.max_active
     return replace(
@@ -90,23 +90,29 @@ def quick_options(decoder: Decoder) -> Options:
     )  # fmt: skip
 
 
-def first_pass(decoder: Decoder, utterances: Sequence[Utterance]) -> Iterator[Sample]:
+def _first_pass(decoder: Decoder, utterances: Sequence[Utterance]) -> Iterator[Sample]:
     """Yield what the decoder hears and does not reject, until there is enough to adapt on."""
     model, frames, seconds = decoder.model, 0, 0.0
-    for audio in pieces(utterances, model.frontend):
-        heard = decoder.hear(audio)
-        doubtful = decoder.threshold is not None and result_of(decoder, [heard]).status != "match"
-        if heard.path is not None and len(heard.background) and not doubtful:
-            yield (
-                sample := Sample(model.frontend.filterbank.power(audio), heard.path.frame_pdfs())
-            )
+    for audio in _pieces(utterances, model.frontend):
+        if (sample := recognised(decoder, audio)) is not None:
             frames += speech_frames(model, [sample])
-        seconds += heard.end
+            yield sample
+        seconds += len(audio) / model.frontend.sample_rate
         if frames >= _ENOUGH_FRAMES or seconds >= _MOST_SECONDS:
             return
 
 
-def pieces(utterances: Sequence[Utterance], frontend: Frontend) -> Iterator[Floats]:
+def recognised(decoder: Decoder, audio: Floats) -> Sample | None:
+    """Return a clip with the pdfs of its best path, or None if the decoder rejects it."""
+    heard = decoder.hear(audio)
+    if heard.path is None or not len(heard.background):
+        return None
+    if decoder.threshold is not None and result_of(decoder, [heard]).status != "match":
+        return None
+    return Sample(decoder.model.frontend.filterbank.power(audio), heard.path.frame_pdfs())
+
+
+def _pieces(utterances: Sequence[Utterance], frontend: Frontend) -> Iterator[Floats]:
     """Yield the utterances' audio cut at pauses, passing over what cannot be read."""
     for utterance in utterances:
         with suppress(AsrError):

@@ -86,13 +86,19 @@ def estimate_fmllr(statistics: FmllrStatistics, *, prior_frames: float = PRIOR_F
     So any amount of speech is safe: none gives the identity, a little mostly scales and shifts
     each dimension, and a minute gives a full matrix.
     """
-    identity = np.eye(*statistics.linear.shape)
-    if statistics.frames < 1:
-        return identity
-    stiffness = np.einsum("ijj->ij", statistics.quadratic) / statistics.frames + 1e-6
+    frames = statistics.frames
+    if frames < 1:
+        return np.eye(*statistics.linear.shape)
+    linear, quadratic = smoothed(frames, statistics.linear, statistics.quadratic, prior_frames)
+    return best_rows(frames, linear, quadratic, _SWEEPS)
+
+
+def smoothed(
+    frames: float, linear: Doubles, quadratic: Doubles, prior_frames: float
+) -> tuple[Doubles, Doubles]:
+    """Add to an affine transform's statistics a Gaussian prior around the identity."""
+    identity = np.eye(*linear.shape)
+    stiffness = np.einsum("ijj->ij", quadratic) / frames + 1e-6
     stiffness *= prior_frames * np.where(identity, _SIMPLE_PRIOR, 1)
     stiffness[:, -1] *= _SIMPLE_PRIOR
-    quadratic = statistics.quadratic + stiffness[:, :, None] * np.eye(identity.shape[1])
-    return best_rows(
-        statistics.frames, statistics.linear + stiffness * identity, quadratic, _SWEEPS
-    )
+    return linear + stiffness * identity, quadratic + stiffness[..., None] * np.eye(len(identity.T))

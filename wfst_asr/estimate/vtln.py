@@ -22,6 +22,13 @@ def warped(frontend: Frontend, factor: float) -> Frontend:
     return replace(frontend, basis=warp_matrix(frontend.filterbank, factor) @ frontend.basis)
 
 
+def log_spread(features: Floats) -> float:
+    """Return the log volume that features fill. A transform adds its log Jacobian to it."""
+    centred = features - features.mean(axis=0, dtype=np.float64)
+    covariance = centred.T @ centred / len(features) + 1e-6 * np.eye(features.shape[1])
+    return float(np.linalg.slogdet(covariance).logabsdet) / 2
+
+
 def estimate_warp(
     frontend: Frontend, gmm: DiagonalGmm, spectra: Floats, occupancy: Occupancy
 ) -> float:
@@ -40,8 +47,7 @@ def estimate_warp(
     def loglike(factor: float) -> float:
         spliced = (windows @ warped(frontend, factor).basis).reshape(len(frames), -1)
         features = apply_affine(frontend.transform, spliced)
-        # The spread stands in for the Jacobian: without it, the warp that blurs most would win.
-        spread = np.linalg.slogdet(np.atleast_2d(np.cov(features.T))).logabsdet
-        return gmm.shares(features, sample).loglike / weights.sum() + spread / 2
+        # Without the Jacobian, the warp that blurs most would win.
+        return gmm.shares(features, sample).loglike / weights.sum() + log_spread(features)
 
     return float(max(_FACTORS, key=loglike))

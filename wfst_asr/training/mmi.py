@@ -5,6 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
+from wfst_asr.core.arrays import Bools, Doubles
 from wfst_asr.core.progress import track
 from wfst_asr.emissions.base import Emissions, Occupancy, Statistics
 from wfst_asr.estimate.gaussians import gaussians_of
@@ -69,14 +70,14 @@ def _accumulate(shard: Shard, model: Model, boost: float) -> Statistics:
     rivals, gmm, features = Rivals(**arrays), gaussians_of(model), shard.features(model.frontend)
     said = model.tree.lookup(read_alignment(shard)[:, : SLOT + 1])
     right = said[rivals.frame] == rivals.pdf
-    posteriors, _ = rivals.posteriors(boost * right - _SCALE * rivals.loglikes(gmm, features))
+    posteriors = rivals.posteriors(boost * right - _SCALE * rivals.loglikes(gmm, features))
     # A frame whose pdf the lattice lacks is a search error or a wrong transcript, and is left out.
     usable = np.zeros(len(features), bool)
     usable[rivals.frame[right]] = True
     weights = np.where(right, 1 - posteriors, posteriors).astype(np.float32)
     weighty = usable[rivals.frame] & (weights > _NEGLIGIBLE)
 
-    def moments(chosen: np.ndarray) -> np.ndarray:
+    def moments(chosen: Bools) -> Doubles:
         occupancy = Occupancy(rivals.frame[chosen], rivals.pdf[chosen], weights[chosen])
         return gmm.accumulate(features, occupancy)["moments"]
 

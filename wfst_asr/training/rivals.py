@@ -54,13 +54,11 @@ class Rivals(NamedTuple):
             loglikes[pairs] = scores[frames - frames[0], np.cumsum(used)[pdfs] - 1]
         return loglikes
 
-    def posteriors(self, costs: Doubles) -> tuple[Doubles, float]:
-        """Return each pair's posterior, given the pairs' own costs, and the cost of all paths."""
+    def posteriors(self, costs: Doubles) -> Doubles:
+        """Return each pair's posterior, given the pairs' own costs."""
         on_arcs = self.cost + np.append(costs, 0)[self.pair]
-        shares, total = arc_posteriors(
-            int(self.target.max()) + 1, self.source, self.target, on_arcs
-        )
-        return np.bincount(self.pair, shares, len(costs) + 1)[:-1], total
+        shares, _ = arc_posteriors(int(self.target.max()) + 1, self.source, self.target, on_arcs)
+        return np.bincount(self.pair, shares, len(costs) + 1)[:-1].astype(float)
 
 
 def unigram_graph(trainer: Trainer, model: Model) -> Graph:

@@ -71,7 +71,7 @@ class Shard:
         _save(self.folder / f"{name}.{self.step:06d}", arrays)
 
     def read(self, name: str) -> dict[str, NDArray[Any]]:
-        """Return the arrays last written under this name, memory-mapped; empty if there are none."""
+        """Return the arrays last written under this name, memory-mapped, if there are any."""
         version = self.version(name)
         return _load(self.folder / version) if version else {}
 
