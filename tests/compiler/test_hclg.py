@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from wfst_asr.compiler import hclg
 from wfst_asr.compiler.hclg import compile_graph, compile_transcripts, side_by_side, starts_of
 from wfst_asr.compiler.hmm import STATE_MARK
 from wfst_asr.core.machine import Machine
@@ -17,7 +18,9 @@ from wfst_asr.features.frontend import Frontend
 from wfst_asr.hmm.topology import Topology
 from wfst_asr.hmm.tree import CENTRE, LEAF, LEFT, RIGHT, Tree
 from wfst_asr.model.model import Model
-from wfst_asr.search.graph import NO_COLUMN
+from wfst_asr.search import graph as graph_module
+from wfst_asr.search import layout
+from wfst_asr.search.graph import NO_COLUMN, Graph
 
 PHONES = PhoneSet.of("ABC")
 SHAPES = (
@@ -139,6 +142,21 @@ def test_a_decoding_graph_has_each_path_once_with_its_cost(seed, width):
 
     expected = spelled_out(machine, model, model.settings.transition_scale, False)
     assert_same_paths(graph_paths(graph, graph.start), expected)
+
+
+@pytest.mark.parametrize("seed", range(200, 230))
+def test_the_economies_of_a_large_graph_change_no_path(seed, monkeypatch):
+    for module in hclg, layout, graph_module:
+        monkeypatch.setattr(module, "LARGE", 0)
+    rng = np.random.default_rng(seed)
+    model, machine = random_model(rng, [LEFT, RIGHT]), random_phone_graph(rng)
+
+    graph = compile_graph(machine, model)
+    graph = Graph.from_arrays(graph.start, graph.to_arrays())
+
+    expected = spelled_out(machine, model, model.settings.transition_scale, False)
+    assert_same_paths(graph_paths(graph, graph.start), expected)
+    assert graph.cheapest_first
 
 
 @pytest.mark.parametrize("width", WIDTHS)

@@ -17,6 +17,7 @@ from wfst_asr.core.resources import bundled
 from wfst_asr.decode.compiled import CompiledGraph
 
 MAX_CACHE_BYTES = 4 << 30
+_HASHED_UP_TO = 64 << 20  # reading a larger file would take longer than loading its graph
 _log = logging.getLogger(__name__)
 
 
@@ -65,7 +66,12 @@ def _digests(paths: Iterable[Path]) -> dict[str, str]:
     digests = {}
     for path in paths:
         with reading(path), path.open("rb") as file:
-            digests[str(path.resolve())] = hashlib.file_digest(file, "sha256").hexdigest()
+            stat = os.fstat(file.fileno())
+            if stat.st_size > _HASHED_UP_TO:  # no write can leave the change time as it was
+                digest = f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+            else:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            digests[str(path.resolve())] = digest
     return digests
 
 
@@ -73,7 +79,9 @@ def _digests(paths: Iterable[Path]) -> dict[str, str]:
 def _release() -> list[tuple[str, int, int]]:
     """Return what changes when the compiler or its bundled data does."""
     package = Path(__file__).parent.parent
-    folders = [package / name for name in ("api", "compiler", "grammar", "lexicon", "interop")]
+    folders = [
+        package / name for name in ("api", "compiler", "grammar", "lexicon", "interop", "search")
+    ]
     folders += [bundled("grammars"), bundled("lexicons"), bundled("models")]
     files = sorted(path for folder in folders for path in folder.glob("*.*"))
     return [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in files]

@@ -27,15 +27,16 @@ def apply_context(phones: Machine, tree: Tree) -> tuple[Machine, Indices]:
     if rights.any():
         closed = _with_closing_arc(phones, size)
         machine, centre = _split_by_last(closed, np.append(np.arange(size), 0))
-        right = np.append(rights, 0)[machine.ilabel]
+        right = np.append(rights, 0).astype(np.int32)[machine.ilabel]
         # The first phone's arc has no centre yet; it reads nothing, and has nothing to its left.
         centre = np.where(machine.ilabel > 0, centre, 0)
         machine = replace(machine, ilabel=np.where(centre > 0, centre * size + right, 0))
+        del closed, centre, right
     else:
         machine = replace(phones, ilabel=phones.ilabel * size)
     machine, left = _split_by_last(machine, np.repeat(lefts, size))
-    pair = np.append(0, machine.ilabel)
-    left = np.where(pair > 0, np.append(0, left), 0)
+    pair = np.append(np.int32(0), machine.ilabel)
+    left = np.where(pair > 0, np.append(np.int32(0), left), 0)
     labels, examples = number(pair, left)
     table = np.column_stack([left[examples], *np.divmod(pair[examples], size)])
     return replace(machine, ilabel=labels[1:]), table

@@ -1,28 +1,42 @@
 """From a machine that reads phones to the graph that the search reads."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from wfst_asr.compiler.context import apply_context
-from wfst_asr.compiler.hmm import StateMachine, apply_hmms, tie
+from wfst_asr.compiler.hmm import StateMachine, apply_hmms, share_branching_hmms, tie
 from wfst_asr.compiler.merge import merge_futures
 from wfst_asr.core.arrays import Indices, offsets_of
 from wfst_asr.core.machine import Machine
 from wfst_asr.model.model import Model
-from wfst_asr.search.graph import Graph
+from wfst_asr.search.graph import LARGE, Graph
+from wfst_asr.search.layout import localised
+
+_log = logging.getLogger(__name__)
 
 
 def build_hclg(lg: Machine, model: Model) -> StateMachine:
     """Return H∘C∘LG, with states that have the same future merged."""
+    large = lg.num_states > LARGE
+    report = _log.info if large else _log.debug
+    report("Putting phones in context")
     clg, contexts = apply_context(lg, model.tree)
     hmm_of_context, hmms = tie(contexts, model)
-    clg = merge_futures(replace(clg, ilabel=hmm_of_context[clg.ilabel]))[0]
+    clg = replace(clg, ilabel=hmm_of_context[clg.ilabel])
+    clg = merge_futures(clg)[0]
+    if large:  # a small graph is quicker without the epsilon arcs
+        clg = share_branching_hmms(clg, hmms, model)
+    report("Expanding %s arcs into %s tied HMMs", f"{clg.num_arcs:,}", f"{len(hmms.label) - 1:,}")
     full = apply_hmms(clg, hmms, model, scale=model.settings.transition_scale)
     del clg
-    loops = full.loop.astype(np.int64) << 32 | full.loop_cost.view(np.uint32)
-    machine, kept = merge_futures(full.machine, loops)
+    report("Merging %s states", f"{full.machine.num_states:,}")
+    machine, kept = merge_futures(
+        full.machine, full.loop.astype(np.int64) << 32 | full.loop_cost.view(np.uint32)
+    )
+    report("HCLG has %s states and %s arcs", f"{machine.num_states:,}", f"{machine.num_arcs:,}")
     return replace(full, machine=machine, loop=full.loop[kept], loop_cost=full.loop_cost[kept])
 
 
@@ -33,7 +47,7 @@ def freeze(hclg: StateMachine) -> Graph:
 
 def compile_graph(lg: Machine, model: Model) -> Graph:
     """Return the decoding graph for a machine from the model's phone labels to words."""
-    return freeze(build_hclg(lg, model))
+    return localised(freeze(build_hclg(lg, model)))
 
 
 def compile_transcripts(phone_graphs: Machine, model: Model) -> Graph:

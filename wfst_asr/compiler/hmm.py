@@ -77,6 +77,31 @@ def apply_hmms(
     return builder.finish()
 
 
+def share_branching_hmms(machine: Machine, hmms: TiedHmms, model: Model) -> Machine:
+    """Give arcs with one source and one branching HMM a single arc, followed by epsilon arcs.
+
+    Silence is read once for each phone that may follow it, and has several ways into its last
+    state. Without this, each of those ways would be repeated for each of those phones.
+    """
+    ways_in = np.array([np.count_nonzero(t.transitions[:-1, -2]) for t in model.topologies])
+    branches = (ways_in[phone_of(hmms.label)] > 1) & (hmms.label > 0)
+    arcs = np.flatnonzero(branches[machine.ilabel])
+    group = number(machine.source[arcs], machine.ilabel[arcs])[0]
+    arcs = arcs[np.bincount(group)[group] > 1]
+    group, example = number(machine.source[arcs], machine.ilabel[arcs])
+    least = np.full(len(example), np.inf, np.float32)
+    np.minimum.at(least, group, machine.cost[arcs])
+    added = np.arange(len(example), dtype=np.int32) + machine.num_states
+    source = np.append(machine.source, machine.source[arcs[example]])
+    ilabel = np.append(machine.ilabel, machine.ilabel[arcs[example]])
+    cost = np.append(machine.cost, least)
+    source[arcs], ilabel[arcs] = added[group], 0
+    cost[arcs] -= least[group]
+    final = np.pad(machine.final, (0, len(added)), constant_values=np.inf)
+    target, olabel = np.append(machine.target, added), np.pad(machine.olabel, (0, len(added)))
+    return Machine(machine.start, final, source, target, ilabel, olabel, cost)
+
+
 class _Costs(NamedTuple):
     """Scaled transition costs, (phones, states + 1, states + 1), padded with inf."""
 
@@ -181,7 +206,10 @@ class _Builder:
         self.arcs.append((copy, *(column[entry] for column in rest)))
         final = np.full(self.num_states, np.inf, np.float32)
         final[: len(self.original)] = self.machine.final[self.original]
-        columns = map(np.concatenate, zip(*self.arcs, strict=True))
+        del source, rest, copy, entry, self.entries
+        pieces = list(zip(*self.arcs, strict=True))
+        del self.arcs
+        columns = [np.concatenate(pieces.pop(0)) for _ in range(5)]  # frees each as it is joined
         loop, loop_cost = map(np.concatenate, zip(*self.states, strict=True))
         machine = Machine(int(self.copy[-1]), final, *columns)
         return StateMachine(machine, self.pdf, self.mark, loop, loop_cost)

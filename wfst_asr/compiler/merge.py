@@ -1,13 +1,16 @@
 """Array operations that shrink machines too large to minimise exactly in reasonable time."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
-from wfst_asr.core.arrays import Floats, Indices, Ints, offsets_of, ranges
+from wfst_asr.core.arrays import Bools, Floats, Indices, Ints, offsets_of, ranges
 from wfst_asr.core.machine import Machine
 
 _COST_STEP = 1 / 4096  # costs this close count as equal
 _WORTH_ANOTHER_ROUND = 0.97
+_BLOCK = 1 << 14
 Hashes = NDArray[np.uint64]
 
 
@@ -21,7 +24,8 @@ def number(*columns: Indices) -> tuple[Ints, Indices]:
         size = int(column.max(initial=0)) + 1
         if int(key.max(initial=0)) * size >= 2**62:
             key = number(key)[0]
-        key = key.astype(np.int64) * size + column
+        key = np.multiply(key, size, dtype=np.int64)
+        key += column
     order = np.argsort(key)
     key = key[order]
     new = np.ones(len(key), bool)
@@ -46,27 +50,46 @@ def merge_futures(machine: Machine, colour: Indices | None = None) -> tuple[Mach
     64-bit hash, so ten million of them have one chance in 300,000 of a false merge. Returns the
     machine and, for each of its states, one of the states that it stands for.
     """
-    final, source, target = machine.final, machine.source, machine.target
-    own = _mix(_rounded(np.minimum(final, 1e9)))
+    own = _mix(_rounded(np.minimum(machine.final, 1e9)))
     own = own if colour is None else _mix(own + colour.astype(np.uint64))
-    labels = _mix(_mix(_mix(_rounded(machine.cost)) + machine.ilabel.astype(np.uint64))
-                  + machine.olabel.astype(np.uint64))  # fmt: skip
-    start = machine.start
-    states, arcs = np.arange(len(final), dtype=np.int32), np.arange(len(source), dtype=np.int32)
+    del colour
+    labels = np.empty(machine.num_arcs, np.uint64)
+    for part in _blocks(len(labels)):
+        read = _mix(_mix(_rounded(machine.cost[part])) + machine.ilabel[part].astype(np.uint64))
+        labels[part] = _mix(read + machine.olabel[part].astype(np.uint64))
+    start, source, target = machine.start, machine.source, machine.target
+    states, arcs = np.arange(len(own), dtype=np.int32), np.arange(len(source), dtype=np.int32)
     while True:
         signature = own.copy()
-        np.add.at(signature, source, _mix(labels + target.astype(np.uint64)))
-        groups, chosen = number(signature)
-        kept = np.zeros(len(own), bool)
-        kept[chosen] = True
-        renumbered = (np.cumsum(kept, dtype=np.int32) - 1)[chosen][groups]  # keeps the order
-        remaining = np.flatnonzero(kept[source])
+        for part in _blocks(len(labels)):
+            np.add.at(signature, source[part], _mix(labels[part] + target[part].astype(np.uint64)))
+        renumbered, kept = _first_of_each(signature)
+        del signature
+        remaining = kept[source]
         source, target = renumbered[source[remaining]], renumbered[target[remaining]]
         labels, arcs, start = labels[remaining], arcs[remaining], int(renumbered[start])
         own, states = own[kept], states[kept]
         if kept.all() or (len(own) > 100_000 and kept.mean() > _WORTH_ANOTHER_ROUND):
+            del own, labels
             rest = machine.ilabel[arcs], machine.olabel[arcs], machine.cost[arcs]
-            return Machine(start, final[states], source, target, *rest), states
+            return Machine(start, machine.final[states], source, target, *rest), states
+
+
+def _first_of_each(hashes: Hashes) -> tuple[Ints, Bools]:
+    """Flag one of each distinct hash, and give every hash its flagged twin's rank among those."""
+    order = np.argsort(hashes).astype(np.int32)
+    hashes.sort()
+    new = np.append(True, hashes[1:] != hashes[:-1])
+    chosen, kept, numbers = order[new], np.zeros(len(new), bool), np.empty_like(order)
+    kept[chosen] = True
+    ranks = (np.cumsum(kept, dtype=np.int32) - 1)[chosen]
+    numbers[order] = ranks[np.cumsum(new, dtype=np.int32) - 1]
+    return numbers, kept
+
+
+def _blocks(size: int) -> Iterator[slice]:
+    """Cut work into pieces whose temporary arrays stay in the cache."""
+    return (slice(begin, begin + _BLOCK) for begin in range(0, size, _BLOCK))
 
 
 def _rounded(costs: Floats) -> Hashes:

@@ -13,6 +13,7 @@ from wfst_asr.core.phones import Position, position_of
 from wfst_asr.hmm.topology import MAX_STATES
 from wfst_asr.model.model import Model
 from wfst_asr.search.graph import Graph
+from wfst_asr.search.layout import localised
 
 MAX_GRAPH_BYTES = 16 << 30
 
@@ -43,9 +44,11 @@ def read_hclg(path: Path, word_table: Path, model: Model) -> tuple[Graph, tuple[
     # mkgraph.sh puts self-loops after the other transitions, so a phone begins by leaving state 0.
     mark = np.where((state == 0) & (onward != 0), label, 0)
     try:
-        return Graph.of(machine, pdf, mark), words
+        graph = Graph.of(machine, pdf, mark)
     except ValueError as error:
         raise SourceError(path, None, str(error), "build it again with mkgraph.sh") from None
+    del machine
+    return localised(graph), words
 
 
 def _read_words(path: Path) -> tuple[str, ...]:

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wfst_asr.core.arrays import Floats, Indices, Ints, freeze_fields, frozen, offsets_of, within
+from wfst_asr.core.arrays import Bools, Floats, Indices, Ints, freeze_fields, frozen, within
 from wfst_asr.core.machine import Machine
 from wfst_asr.core.order import topological_order
 
 NO_COLUMN = 0xFFFF
 """The column of an arc that consumes no frame, or of a state without a self-loop."""
+
+LARGE = 100_000
+"""States beyond which a graph outgrows the processor's caches."""
 
 STATE = np.dtype(
     [("first", "<i4"), ("loop_cost", "<f4"), ("loop_column", "<u2"), ("epsilons", "<u2")],
@@ -80,7 +83,12 @@ class Graph:
         place = silent - self.states["first"][source] if len(source) == len(silent) else None
         if place is None or ((place < 0) | (place >= np.repeat(counts, counts))).any():
             raise ValueError("each state's epsilon arcs must come first")
-        if topological_order(self.num_states, source, self.arcs["target"][silent]) is None:
+        # Only an arc between two states that have epsilon arcs can be part of a cycle.
+        numbers = np.zeros(self.num_states, np.int32)
+        numbers[owners] = np.arange(1, len(owners) + 1)
+        target = numbers[self.arcs["target"][silent]]
+        source, target = numbers[source[target > 0]], target[target > 0]
+        if len(source) and topological_order(len(owners) + 1, source, target) is None:
             raise ValueError("the graph has a cycle that consumes no audio")
 
     @classmethod
@@ -109,15 +117,14 @@ class Graph:
         pdfs = np.unique(pdf[used & (pdf >= 0)])
         column = np.where(pdf >= 0, pdfs.searchsorted(pdf), NO_COLUMN).astype(np.uint16)
 
-        order = np.flatnonzero(keep)
-        emits = (pdf >= 0)[machine.ilabel[order]]
-        source = machine.source[order]
-        epsilons = np.bincount(source[~emits], minlength=machine.num_states)
+        emits = (pdf >= 0)[machine.ilabel]
+        epsilons = np.bincount(machine.source[~emits], minlength=machine.num_states)
         if max(len(pdfs), epsilons.max()) >= NO_COLUMN:
             raise ValueError(f"{NO_COLUMN} pdfs, or epsilon arcs from one state, is the limit")
-        order = order[np.argsort(source.astype(np.int64) * 2 + emits, kind="stable")]
+        order = _arc_order(machine, emits, keep)
         states, arcs = np.zeros(machine.num_states + 1, STATE), np.empty(len(order), ARC)
-        states["first"] = offsets_of(np.bincount(source, minlength=machine.num_states))
+        np.cumsum(np.bincount(machine.source[order], minlength=machine.num_states),
+                  out=states["first"][1:])  # fmt: skip
         states["loop_column"] = np.append(column[loops[0]], NO_COLUMN)
         states["loop_cost"][:-1], states["epsilons"][:-1] = loops[1], epsilons
         arcs["target"], arcs["cost"] = machine.target[order], machine.cost[order]
@@ -130,24 +137,43 @@ class Graph:
 
     @classmethod
     def from_arrays(cls, start: int, arrays: dict[str, NDArray[Any]]) -> "Graph":
-        """Undo `to_arrays` without copying."""
+        """Undo `to_arrays` without copying the states or arcs."""
         states, arcs = (
             frozen(arrays[name], np.int32).reshape(-1).view(row)
             for name, row in (("states", STATE), ("arcs", ARC))
         )
-        rest = (arrays[name] for name in ("final", "word_arcs", "word_labels", "pdfs"))
-        return cls(start, states, arcs, *rest)
+        final = arrays["final"]
+        if (stops := arrays.get("final_states")) is not None:
+            if not within(stops, 0, len(states) - 1):
+                raise ValueError("a final state does not exist")
+            final = np.full(len(states) - 1, np.inf, np.float32)
+            final[stops] = arrays["final"]
+        rest = (arrays[name] for name in ("word_arcs", "word_labels", "pdfs"))
+        return cls(start, states, arcs, final, *rest)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Return the tables as plain numeric arrays."""
         rows = {name: getattr(self, name).view("<i4").reshape(-1, 3) for name in ("states", "arcs")}
-        return rows | {
+        rows |= {
             name: getattr(self, name) for name in ("final", "word_arcs", "word_labels", "pdfs")
         }
+        if self.num_states > LARGE:  # few of its states are final
+            stops = np.flatnonzero(self.final < np.inf).astype(np.int32)
+            rows |= {"final_states": stops, "final": self.final[stops]}
+        return rows
 
     @property
     def num_states(self) -> int:
         return len(self.final)
+
+    @cached_property
+    def cheapest_first(self) -> bool:
+        """Whether each state's other arcs rise in cost, which lets the search stop early."""
+        cost = self.arcs["cost"]
+        falls = np.append(False, cost[1:] < cost[:-1])
+        falls = np.append(falls, False)
+        falls[self.states["first"]] = False
+        return not (falls[1:-1] & (self.arcs["column"][:-1] != NO_COLUMN)).any()
 
     def words_on(self, arcs: Indices) -> Ints:
         """Return the word label that each of these arcs writes, or 0."""
@@ -163,6 +189,17 @@ class Graph:
     @cached_property
     def _pdf_by_column(self) -> Ints:
         return np.append(self.pdfs, np.int32(-1))
+
+
+def _arc_order(machine: Machine, emits: Bools, keep: Bools) -> Ints:
+    """Return the kept arcs by source, with epsilon arcs first and then the cheapest."""
+    key = machine.source.astype(np.int64) << 1
+    key |= emits
+    key <<= 32
+    bits = machine.cost.view(np.int32)
+    key += bits ^ (bits >> 31 & 0x7FFFFFFF)  # integers in the order of the costs
+    key[~keep] = np.iinfo(np.int64).max
+    return np.argsort(key, kind="stable")[: np.count_nonzero(keep)].astype(np.int32)
 
 
 def _plain_loops(machine: Machine, pdf: Indices, mark: Indices) -> Indices:

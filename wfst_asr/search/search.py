@@ -8,10 +8,10 @@ from wfst_asr.core.arrays import Doubles, Floats, Indices, Ints, frozen, within
 from wfst_asr.core.order import topological_order
 from wfst_asr.lattice.states import StateLattice
 from wfst_asr.search import kernel
-from wfst_asr.search.graph import Graph
+from wfst_asr.search.graph import LARGE, Graph
 
 _BLOCK_FRAMES = 512  # the kernel returns this often, so that Ctrl-C is noticed
-_WIDEST_BEAM = 1e30
+_WIDEST_BEAM, _LARGEST = 1e30, 1e25
 _FIRST_TOKENS, _FIRST_STEPS = 1024, (1 << 15, 1 << 19)  # steps for a small and for a large graph
 
 
@@ -80,9 +80,9 @@ class Search:
         self._at["stamp"] = 1
         self._slots = np.zeros(graph.num_states, np.int32)
         self._histogram = np.zeros(kernel.BINS + 1, np.int32)
-        self._tokens, self._nodes = np.zeros(0, kernel.TOKEN), np.zeros(0, np.int32)
+        self._tokens = np.zeros(0, kernel.TOKEN)
         self._make_room(_FIRST_TOKENS)
-        size = _FIRST_STEPS[graph.num_states > 100_000]
+        size = _FIRST_STEPS[graph.num_states > LARGE]
         self._steps, self._links = np.empty(size, kernel.STEP), np.empty(4 * size, kernel.LINK)
         self.reset(pruning=pruning)
 
@@ -98,7 +98,7 @@ class Search:
         at["beam"] = at["width"] = min(pruning.beam, _WIDEST_BEAM)
         at["start"], at["max_active"] = start, min(pruning.max_active, 2**31)
         at["offset"] = at["frame"] = at["tokens"] = at["steps"] = at["links"] = at["nodes"] = 0
-        self._run(np.zeros((1, 1), np.float32), np.zeros(0, np.int32))
+        self._run(np.zeros((1, 1), np.float32), np.zeros(1, np.float32), np.zeros(0, np.int32))
 
     @property
     def frame(self) -> int:
@@ -114,16 +114,18 @@ class Search:
         rows = np.arange(len(scores)) if rows is None else rows
         if scores.ndim != 2 or scores.shape[1] < len(self.graph.pdfs):
             raise ValueError(f"scores need {len(self.graph.pdfs)} columns")
-        if not within(rows, 0, len(scores)) or not np.isfinite(scores.sum()):
+        scores = frozen(scores if scores.shape[1] else np.zeros((len(scores), 1)), np.float32)
+        peaks = scores.max(axis=1)
+        if not (within(rows, 0, len(scores)) and within(peaks, -_LARGEST, _LARGEST)
+                and scores.min(initial=0) > -_LARGEST):  # fmt: skip
             raise ValueError("rows must lie within the scores, and scores must be finite")
+        if not self.graph.cheapest_first:
+            peaks[:] = np.inf
         for begin in range(0, len(rows), _BLOCK_FRAMES):
-            self._run(scores, rows[begin : begin + _BLOCK_FRAMES])
+            self._run(scores, peaks, rows[begin : begin + _BLOCK_FRAMES])
 
     def upcoming_columns(self, frames: int) -> Indices:
-        """Return the columns that the next `frames` frames can need, so that only they are scored.
-
-        Epsilon arcs count as steps, so on a graph that has them ask for a few frames more.
-        """
+        """Return the columns that the next `frames` frames can need; no others need scoring."""
         if self._at["stamp"] > 2**30:
             self._clear_stamps()
         live = int(self._at["tokens"])
@@ -184,7 +186,7 @@ class Search:
         slack = costs - costs.min()
         links, numbers, count = self._links_within_beam(slack)
         ends = np.flatnonzero((slack <= self.pruning.lattice_beam) & (slack < np.inf))
-        source = np.append(links["source"], numbers[self._nodes[ends]])
+        source = np.append(links["source"], numbers[self._tokens["node"][ends]])
         target = np.append(links["target"], np.full(len(ends), count, np.int32))
         order = topological_order(count + 1, source, target)
         if order is None:
@@ -204,7 +206,8 @@ class Search:
         mark[taken], word[taken] = arcs["mark"], graph.words_on(links["arc"][taken])
         cost[taken], cost[looping] = arcs["cost"], loops["loop_cost"]
         pdf[len(links) :], cost[len(links) :] = -1, costs[ends] - self._tokens["cost"][ends]
-        loglike[: len(links)] = np.where(pdf[: len(links)] < 0, 0, links["loglike"])
+        acoustic = np.where(pdf[: len(links)] < 0, 0, links["cost"] - cost[: len(links)])
+        loglike[: len(links)] = acoustic / -self.pruning.acoustic_scale
         by_source = np.argsort(rank[source], kind="stable")
         columns = rank[source], rank[target], pdf, mark, word, cost, loglike
         return StateLattice(count + 1, *(column[by_source] for column in columns))
@@ -214,14 +217,14 @@ class Search:
         stopped = tokens["cost"] + self.graph.final[tokens["state"]]
         return stopped if finished and stopped.min() < np.inf else tokens["cost"]
 
-    def _run(self, scores: Floats, rows: Indices) -> None:
+    def _run(self, scores: Floats, peaks: Floats, rows: Indices) -> None:
         scores, rows, first = frozen(scores, np.float32), frozen(rows, np.int32), self.frame
         while True:
             links = self._links[: 0 if self.pruning.lattice_beam is None else None]
             status = kernel.advance(
-                self.graph.states, self.graph.arcs, scores, rows[self.frame - first :],
-                self._cursor, self._slots, self._tokens, self._fresh, self._offers, self._stack,
-                self._nodes, self._histogram, self._steps, links,
+                self.graph.states, self.graph.arcs, scores, peaks, rows[self.frame - first :],
+                self._cursor, self._slots, self._tokens, *self._scratch, self._histogram,
+                self._steps, links,
             )  # fmt: skip
             if status == kernel.DONE:
                 return
@@ -235,9 +238,9 @@ class Search:
                 self._clear_stamps()
 
     def _make_room(self, size: int) -> None:
-        self._tokens, self._nodes = _grown(self._tokens, size), _grown(self._nodes, size)
-        self._fresh, self._offers = np.empty(size, kernel.TOKEN), np.empty(size, kernel.OFFER)
-        self._stack = np.empty(size, np.int32)
+        self._tokens = _grown(self._tokens, size)
+        kinds = kernel.TOKEN, kernel.OFFER, kernel.WINNER, kernel.PENDING, np.dtype(np.int32)
+        self._scratch = [np.empty(size, kind) for kind in kinds]
 
     def _clear_stamps(self) -> None:
         self._slots[:] = 0
@@ -257,8 +260,8 @@ class Search:
         """Return the useful links with their nodes renumbered, that numbering, and its size."""
         beam = min(self.pruning.lattice_beam or 0, _WIDEST_BEAM) + 1e-4
         links = self._links[: self._at["links"]]
-        slack, keep = np.full(self._at["nodes"], np.inf, np.float32), np.empty(len(links), bool)
-        slack[self._nodes[: len(token_slack)]] = token_slack
+        slack, keep = np.full(self._at["nodes"], np.inf, np.float32), np.zeros(len(links), bool)
+        slack[self._tokens["node"][: len(token_slack)]] = token_slack
         kernel.spread_slack(links, slack, beam, keep)
         alive = np.flatnonzero(slack <= beam)
         numbers = np.empty(len(slack), np.int32)
@@ -273,7 +276,7 @@ class Search:
         if 3 * len(links) > len(self._links) or len(links) == self._at["links"]:
             self._links = np.empty(2 * len(self._links), kernel.LINK)
         self._links[: len(links)] = links
-        self._nodes[:live] = numbers[self._nodes[:live]]
+        self._tokens["node"][:live] = numbers[self._tokens["node"][:live]]
         self._at["links"], self._at["nodes"] = len(links), count
 
 
