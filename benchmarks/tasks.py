@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from wfst_asr.core.arrays import Floats
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 COFFEE = DATA / "coffee-orders" / "coffee.jsgf"
 RATE = 16000
+SHORT_COMMANDS = "down", "go", "left", "no", "right", "stop", "up", "yes"
+DIGITS = "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"
 _KITCHEN_DECIBELS = 6, 9, 12, 15, 18, 21, 24
 _ENERGY_FRAME = 2048
 
@@ -43,6 +46,17 @@ def clips(corpus: str, *, every: int = 1) -> Iterator[tuple[Floats, str]]:
 def noise_clips() -> Iterator[Floats]:
     for path in sorted((DATA / "noise").glob("*/*.opus")):
         yield asr.read_audio(path, RATE)
+
+
+class Sets:
+    """The sets that commands are tested on, each read into memory when it is first used."""
+
+    clean = cached_property(lambda _: list(coffee_orders()))
+    noisy = cached_property(lambda _: list(coffee_orders(noisy=True)))
+    short = cached_property(lambda _: list(clips("short-commands/corpus.tsv")))
+    digits = cached_property(lambda _: list(clips("digits-8k/corpus.tsv")))
+    sentences = cached_property(lambda _: list(clips("librispeech/dev-clean-2", every=5)))
+    noise = cached_property(lambda _: list(noise_clips()))
 
 
 def to_pcm(samples: Floats) -> np.ndarray:

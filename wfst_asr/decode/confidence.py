@@ -1,8 +1,10 @@
 """How sure the audio itself makes us of each word, and of the sentence.
 
 A grammar always has a best sentence, so the sentence must compete with a garbage path: speech in
-general, or silence, whichever fits each frame better. A few figures of that contest go into two
-logistic models, one for words and one for the sentence.
+general, or silence, whichever fits each frame better. A phone's margin is by how much it beats
+that path, for each frame. Three logistic tests can each veto a sentence: whether it fits as a
+whole, whether some stretch of it does not (a near miss), and whether speech is left over in its
+pauses (extra words). A fourth judges single words.
 """
 
 from typing import NamedTuple
@@ -13,12 +15,24 @@ from wfst_asr.core.arrays import Doubles, Floats
 from wfst_asr.core.phones import ANY_SPEECH, phone_of
 from wfst_asr.decode.segments import Segments
 
-WORD_WEIGHTS = 0.0, 1.0, 0.0, 0.0, 0.0
-SENTENCE_WEIGHTS = 0.0, 1.0, 0.3, 0.0, -0.3, 0.0
+FIGURES = 4
+"""Each test weighs this many figures, the first of which is 1."""
+
+USUAL_WEIGHTS = (
+    *(0.0, 1.0, 0.0, 0.0),
+    *(-1.75, 0.9, 0.7, 0.3),
+    *(8.0, -1.5, 0.0, 0.0),
+    *(6.0, -3.0, 0.0, 0.0),
+)
+"""For a model without its own: those of a word, then of the whole, the worst stretch and the rest."""
+
+_MARGINS = -8.0, 6.0  # one wild phone should not decide a mean
+_WILDCARD_MARGIN = 2.0  # a wildcard is the garbage path, and fits by definition
+_NATS = 20.0  # a loss of log-likelihood that is within the usual scatter
 
 
 class Evidence(NamedTuple):
-    """The inputs of the logistic models: (W, 5) for the words and (6,) for the sentence."""
+    """The figures (W, FIGURES) of each word, and (3, FIGURES) of the sentence's three tests."""
 
     words: Doubles
     sentence: Doubles
@@ -27,30 +41,49 @@ class Evidence(NamedTuple):
 def gather_evidence(segments: Segments, background: Floats) -> Evidence:
     """Compare a path with the (T, 2) log-likelihoods of any speech and of silence."""
     frames, first, end = segments.frames, segments.first, segments.end
-    lengths = np.diff(frames)
-    rival = np.diff(np.append(0, np.cumsum(background.max(axis=1), dtype=float))[frames])
-    margin = (segments.loglike - rival) / np.maximum(lengths, 1)
-    margin[phone_of(segments.labels) == ANY_SPEECH] = 2.0
-    words = np.ones((len(first), 5))
-    for row, a, b in zip(words, first, end, strict=True):
-        row[1:] = margin[a:b].mean(), margin[a:b].min(), np.log(b - a), 0
-    unexplained = np.zeros(len(background))
-    for pause in segments.pauses:
-        span = slice(frames[pause], frames[pause + 1])
-        unexplained[span] = background[span, 0] - background[span, 1]
-    running = np.append(0, np.cumsum(unexplained))
-    extra = (running - np.minimum.accumulate(running)).max()
-    mean, worst = (words[:, 1].mean(), words[:, 1].min()) if len(words) else (0, 0)
-    return Evidence(words, np.array([1, mean, worst, 0, np.log1p(extra / 20), 0]))
+    lengths, spoken = np.diff(frames), np.ones(len(segments.labels), bool)
+    spoken[segments.pauses] = False
+    rival = np.diff(_running(background.max(axis=1))[frames])
+    margins = np.clip((segments.loglike - rival) / np.maximum(lengths, 1), *_MARGINS)
+    margins[phone_of(segments.labels) == ANY_SPEECH] = _WILDCARD_MARGIN
+    margins, lengths = margins * spoken, lengths * spoken
+
+    by_phone, by_frame, elapsed = map(_running, (margins, margins * lengths, lengths))
+    words = np.ones((len(first), FIGURES))
+    words[:, 1] = (by_phone[end] - by_phone[first]) / np.maximum(end - first, 1)
+    words[:, 3] = np.maximum(elapsed[end] - elapsed[first], 1)
+    words[:, 2] = (by_frame[end] - by_frame[first]) / words[:, 3]
+    words[:, 3] = np.log(words[:, 3] / 40)
+
+    unexplained = (background[:, 0] - background[:, 1])[frames[0] : frames[-1]]
+    extra = _worst_run(_running(np.minimum(unexplained, 6) * np.repeat(~spoken, np.diff(frames))))
+    phones, duration = max(spoken.sum(), 1), max(elapsed[-1], 1)
+    mean, length = by_frame[-1] / duration, np.log(min(duration, 600) / 100)
+    if not len(first):  # a sentence may be empty, and then only silence is evidence for it
+        phones, by_phone, mean, length = 1, [_WILDCARD_MARGIN], _WILDCARD_MARGIN, 0
+    sentence = [
+        [1, by_phone[-1] / phones, mean, length],
+        [1, _worst_run(-by_frame), mean, length],
+        [1, extra, mean, length],
+    ]
+    return Evidence(words, np.array(sentence))
 
 
 def probabilities(evidence: Evidence, weights: tuple[float, ...]) -> tuple[Doubles, float]:
     """Return the probability of each word and of the sentence; `weights` may be empty."""
-    weights = weights or WORD_WEIGHTS + SENTENCE_WEIGHTS
-    split = evidence.words.shape[1]
-    words, sentence = evidence.words @ weights[:split], evidence.sentence @ weights[split:]
-    return _logistic(words), float(_logistic(sentence))
+    table = np.reshape(weights or USUAL_WEIGHTS, (-1, FIGURES))
+    tests = logistic((evidence.sentence * table[1:]).sum(axis=1))
+    return logistic(evidence.words @ table[0]), float(tests.prod())
 
 
-def _logistic(logit: Doubles) -> Doubles:
+def logistic(logit: Doubles) -> Doubles:
     return 0.5 + 0.5 * np.tanh(logit / 2)
+
+
+def _running(values: np.ndarray) -> Doubles:
+    return np.append(0, np.cumsum(values, dtype=float))
+
+
+def _worst_run(running: Doubles) -> float:
+    """Return, on a log scale, the largest sum over consecutive values, given their running sum."""
+    return float(np.log1p((running - np.minimum.accumulate(running)).max() / _NATS))

@@ -18,6 +18,8 @@ from wfst_asr.model.model import Model
 from wfst_asr.search.search import Path, Pruning, Search
 
 MAX_NBEST = 1000
+_TINY_GRAPH = 1000  # states; so few cost little even if all are active
+_WIDER = 2.0
 _BLOCK_FRAMES = 1024  # bounds the memory that scores take
 
 
@@ -93,9 +95,12 @@ class Decoder:
         compiled.require_fit(model)
         self.model, self.compiled, self.options = model, compiled, options
         settings, grammar = model.settings, compiled.grammar is not None
+        beam = settings.grammar_beam if grammar else settings.beam
+        if grammar and compiled.graph.num_states <= _TINY_GRAPH:
+            beam *= _WIDER
         self.pruning = Pruning(
             options.acoustic_scale or settings.acoustic_scale,
-            options.beam or (settings.grammar_beam if grammar else settings.beam),
+            options.beam or beam,
             options.max_active or (settings.grammar_max_active if grammar else settings.max_active),
             options.lattice_beam or None,
         )

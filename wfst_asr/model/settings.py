@@ -17,7 +17,7 @@ class Settings:
         word_cost: Added for each word of an n-gram.
         garbage_bonus: Added to the garbage pdf's log-likelihood where a graph uses it.
         stride: Against a grammar, one frame in this many is scored and stands for the others.
-        confidence: Weights of the logistic model in `decode.confidence`; empty for the usual ones.
+        confidence: The 16 weights of `decode.confidence`; empty for the usual ones.
         threshold: Sentences of a grammar with less confidence than this are rejected.
     """
 
@@ -47,5 +47,6 @@ class Settings:
             and min(self.acoustic_scale, self.beam, self.grammar_beam) > 0
             and 0 <= self.silence_probability < 1
             and 0 <= self.threshold <= 1
+            and len(self.confidence) in (0, 16)
         ):
             raise ValueError("a decoding setting is out of range")

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Annotated, Any
 
 import numpy as np
 
 from wfst_asr.audio.read import find_audio, read_audio
 from wfst_asr.core.arrays import Floats, Ints
+from wfst_asr.core.files import PathArg
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.hmm.tree import CENTRE
 from wfst_asr.model.model import Model
 from wfst_asr.training.alignment import read_alignment
 from wfst_asr.training.distort import Distorter
+from wfst_asr.training.recipes import Count, Share, Within
 from wfst_asr.training.shard import Clip, Shard
 from wfst_asr.training.trainer import Trainer
 
@@ -22,25 +25,28 @@ def augment(
     trainer: Trainer,
     model: Model,
     *,
-    copies: int = 1,
-    noise_folder: str | None = None,
-    noise: float = 0.7,
-    reverberation: float = 0.35,
-    narrow_band: float = 0.2,
-    silence: float = 0.6,
-    speed: float = 1.15,
-    excerpts: float = 0.35,
-    causal: float = 0.4,
+    copies: Count = 1,
+    noise_folder: PathArg | None = None,
+    noise: Share = 0.7,
+    least_decibels: float = 3.0,
+    most_decibels: float = 35.0,
+    reverberation: Share = 0.35,
+    narrow_band: Share = 0.2,
+    silence: Share = 0.6,
+    speed: Annotated[float, Within(1, 2)] = 1.15,
+    excerpts: Share = 0.35,
+    causal: Share = 0.4,
 ) -> Model:
     """Add `copies` times the corpus in distorted clips, which keep the latest alignment.
 
-    `speed` is the largest factor by which time is stretched, and the other numbers are shares:
+    `speed` is the largest factor by which time is stretched. The decibels bound the ratio of the
+    loudest speech to the loudest noise. The other numbers are shares:
     of the clips that get noise, reverberation, a telephone's bandwidth, added silence and a live
     stream's normalisation, and of the audio that is cut into single words and short phrases.
     """
     distorter = distorter_for(
         model, noise_folder, noise=noise, reverberation=reverberation, narrow_band=narrow_band,
-        silence=silence, speed=speed,
+        silence=silence, speed=speed, decibels=(least_decibels, most_decibels),
     )  # fmt: skip
     rng, made = trainer.rng(), len(trainer.copies)
     sources = trainer.shards(copies=False) * copies
@@ -53,13 +59,13 @@ def augment(
     return model
 
 
-def distorter_for(model: Model, noise_folder: str | None, **chances: float) -> Distorter:
+def distorter_for(model: Model, noise_folder: PathArg | None, **chances: Any) -> Distorter:
     """Return a distorter that draws on the recordings in a folder, if one is given."""
     bank = model.frontend.filterbank
     files = find_audio([noise_folder]) if noise_folder else []
     powers = (bank.power(read_audio(file, bank.sample_rate)) for file in files)
     noises = tuple(power for power in powers if power.any())
-    return Distorter(bank, noises, model.topologies[SILENCE].slots, **chances)  # type: ignore[arg-type]
+    return Distorter(bank, noises, model.topologies[SILENCE].slots, **chances)
 
 
 def variations(
