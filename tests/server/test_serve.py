@@ -155,15 +155,15 @@ def test_a_bad_upload_is_explained(server, request_):
 
 def test_a_clients_grammar_can_refer_to_no_file(server, tmp_path):
     (other := tmp_path / "other.gram").write_text(
-        "#ABNF 1.0; language en;\nroot $a;\npublic $a = private;"
+        "#ABNF 1.0;\nlanguage en;\nroot $a;\npublic $a = private;"
     )
-    grammar = f"#ABNF 1.0; language en;\nroot $b;\npublic $b = $<{other}#a>;"
+    grammar = f"#ABNF 1.0;\nlanguage en;\nroot $b;\npublic $b = $<{other}#a>;"
 
     reply = web.post(f"{server.http}/check", content=grammar)
 
     assert reply.status_code == 400
     (fault,) = reply.json()["faults"]
-    assert fault["line"] == 3
+    assert fault["line"] == 4
     assert "file" in fault["problem"]
 
 

@@ -59,8 +59,8 @@ async function check() {
   notes.replaceChildren(...[
     ...report.warnings ?? [],
     ...Object.entries(report.guessed ?? {}).map(([word, phones]) => `Guessed ${word}: ${phones}`),
-    ...(report.confusable ?? []).map(([one, other]) => `“${one}” sounds like “${other}”`),
-    ...[...new Set(report.samples)].slice(0, 3).map((sentence) => `Try saying “${sentence}”`),
+    ...(report.confusable ?? []).slice(0, 2).map(([one, other]) => `“${one}” sounds like “${other}”`),
+    ...[...new Set(report.samples)].slice(0, 2).map((sentence) => `Try saying “${sentence}”`),
   ].map((note) => element("li", "", note)));
 }
 

@@ -1,0 +1,193 @@
+"""Coffee orders as live audio: accuracy, delay, memory over ten hours, and streams held at once.
+
+`capacity` is the one figure here that goes by the wall clock, so it needs a quiet machine.
+"""
+
+import argparse
+import gc
+import multiprocessing
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import wfst_asr as asr
+from benchmarks.tasks import COFFEE, RATE, coffee_orders, order_is_right, to_pcm
+
+CHUNK = 0.1  # seconds that a client sends at a time
+LATE = 0.5  # seconds within which 95% of results must come
+_CHUNK_BYTES = 2 * round(CHUNK * RATE)
+Feed = Callable[[bytes], bool]
+"""Takes one stream's next chunk, and tells whether that brought a partial or a final result."""
+
+
+def orders(noisy: bool, every: int) -> Iterator[tuple[bytes, dict[str, str]]]:
+    for samples, slots in islice(coffee_orders(noisy), 0, None, every):
+        yield to_pcm(samples).tobytes(), slots
+
+
+def chunks(audio: bytes, size: int = _CHUNK_BYTES) -> list[bytes]:
+    return [audio[at : at + size] for at in range(0, len(audio), size)]
+
+
+def accuracy(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
+    """Each order as a file, in a stream of its own, and in one stream with all the others."""
+    for noisy in False, True:
+        right, delays, shared = [], [], recognizer.stream()
+        for audio, slots in orders(noisy, args.every):
+            whole, stream = recognizer.transcribe(audio, RATE), recognizer.stream()
+            for result in (r for chunk in chunks(audio, 320) for r in stream.feed(chunk)):
+                ends = result.status == whole.status == "match" and result.text == whole.text
+                if ends and not recognizer.graph.parser.progress(result.text.split()).following:
+                    delays.append(stream.seconds - whole.words[-1].end)
+            among_others = shared.feed(audio)
+            if shared.in_utterance:  # the recording stops sooner than the pause would end
+                among_others += shared.flush()
+            outcomes = [whole], [stream.finish()], among_others
+            right.append([any(order_is_right(r, slots) for r in found) for found in outcomes])
+        file, own, one = 100 * np.mean(right, axis=0)
+        print(
+            f"{len(right)} {'noisy' if noisy else 'clean'} orders: {file:.1f}% right as files, "
+            f"{own:.1f}% in a stream each, {one:.1f}% in one stream; final result "
+            f"{1000 * np.median(delays):.0f} ms after the last word at the median of the "
+            f"{len(delays)} that nothing can follow"
+        )
+
+
+def memory(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
+    """One stream of noisy and clean orders, each followed by as much silence again."""
+    clips = [audio for noisy in (False, True) for audio, _ in orders(noisy, 5)]
+    clips = cycle([audio + bytes(len(audio)) for audio in clips])
+    stream, sizes = recognizer.stream(), []
+    for seconds in 600, 3600 * args.hours:
+        while stream.seconds < seconds:
+            for chunk in chunks(next(clips), 2 * RATE):
+                stream.feed(chunk)
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        sizes.append(pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
+    print(
+        f"resident memory: {sizes[0]:.0f} MB after ten minutes, {sizes[1]:.0f} MB after "
+        f"{args.hours:g} h: {sizes[1] / sizes[0]:.2f}x"
+    )
+
+
+def our_stream(recognizer: asr.Recognizer) -> Feed:
+    stream = recognizer.stream()
+    return lambda chunk: bool(stream.feed(chunk))
+
+
+def pocketsphinx_stream() -> Feed:
+    """Its fastest setting, decoding only what its own endpointer takes for speech."""
+    from pocketsphinx import Decoder, Endpointer
+
+    decoder = Decoder(lm=None, bestpath=False, loglevel="FATAL")
+    decoder.add_jsgf_string("coffee", re.sub(r"\bI\b", "i", COFFEE.read_text()))
+    decoder.activate_search("coffee")
+    endpointer, held, speaking, shown = Endpointer(), b"", False, ""
+
+    def feed(chunk: bytes) -> bool:
+        nonlocal held, speaking, shown
+        frames, ended = chunks(held + chunk, endpointer.frame_bytes), False
+        held = frames.pop() if len(frames[-1]) < endpointer.frame_bytes else b""
+        for speech in filter(None, map(endpointer.process, frames)):
+            if not speaking:
+                decoder.start_utt()
+            decoder.process_raw(speech)
+            if not (speaking := endpointer.in_speech):
+                decoder.end_utt()
+                ended = True
+        earlier, best = shown, decoder.hyp() if speaking or ended else None
+        shown = best.hypstr if best else ""
+        return ended or shown != earlier
+
+    return feed
+
+
+def _worker(core: int, open_stream: Callable[[], Feed], audio: list[bytes], pipe: Any) -> None:
+    """Hold as many real-time streams as are asked for, and send back how late each result was."""
+    os.sched_setaffinity(0, {core})
+    rng, feeds, places = np.random.default_rng(core), [], []
+    while job := pipe.recv():
+        count, seconds = job
+        while len(feeds) < count:  # each begins somewhere else, and has been running for a while
+            feeds.append(open_stream())
+            places.append(int(rng.integers(len(audio))))
+            for back in range(-int(rng.integers(10, 20)), 0):
+                feeds[-1](audio[places[-1] + back])
+        gc.collect()
+        pipe.send(None)
+        pipe.recv()
+        began, spent, late = time.perf_counter(), time.process_time(), []
+        for turn in range(round(seconds / CHUNK) * count):
+            due, n = began + turn * CHUNK / count, turn % count
+            if (early := due - time.perf_counter()) > 0.001:
+                time.sleep(early)
+            elif early < -4 * LATE:
+                late = [np.inf]
+                break
+            if feeds[n](audio[places[n] % len(audio)]):
+                late.append(time.perf_counter() - due)
+            places[n] += 1
+        pipe.send((late, (turn + 1) * CHUNK / (time.process_time() - spent)))
+
+
+def hold(name: str, open_stream: Callable[[], Feed], args: argparse.Namespace) -> int:
+    """Return the most streams found to be held, by one process on each of two cores."""
+    audio = chunks(b"".join(audio for audio, _ in orders(False, args.every)))[:-1]
+    warm = open_stream()
+    began = time.process_time()
+    for chunk in audio[:1500]:
+        warm(chunk)
+    count = round(CHUNK * len(audio[:1500]) / (time.process_time() - began) * args.load)
+    context, pipes = multiprocessing.get_context("fork"), []
+    for core in sorted(os.sched_getaffinity(0))[:2]:
+        mine, theirs = context.Pipe()
+        context.Process(
+            target=_worker, args=(core, open_stream, audio, theirs), daemon=True
+        ).start()
+        pipes.append(mine)
+    held, failed = 0, np.inf
+    for _ in range(args.trials):
+        for message in (count, args.seconds), "go":
+            for pipe in pipes:
+                pipe.send(message)
+            replies = [pipe.recv() for pipe in pipes]
+        late = np.percentile(np.concatenate([r[0] for r in replies]), 95, method="higher")
+        late = np.inf if any(np.inf in r[0] for r in replies) else late
+        speed = np.mean([r[1] for r in replies])
+        print(f"  {name}: {len(pipes) * count} streams, {late:.3f} s late, {speed:.0f}x a core")
+        held, failed = (count, failed) if late < LATE else (held, count)
+        guess = max(speed * args.load, 1.05 * count) if late < LATE else min(speed, 0.9 * count)
+        count = max(1, round(guess if held < guess < failed else (held + failed) / 2))
+    for pipe in pipes:
+        pipe.send(None)
+    return len(pipes) * held
+
+
+def capacity(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
+    ours = hold("wfst-asr", lambda: our_stream(recognizer), args)
+    theirs = hold("PocketSphinx", pocketsphinx_stream, args)
+    print(f"streams held: {ours}, and {theirs} by PocketSphinx: {ours / max(theirs, 1):.1f}x")
+
+
+def main() -> None:
+    modes = {mode.__name__: mode for mode in (accuracy, memory, capacity)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mode", choices=modes)
+    parser.add_argument("--model", default="en-us")
+    parser.add_argument("--every", type=int, default=1, help="use every Nth order")
+    parser.add_argument("--hours", type=float, default=10, help="for memory")
+    parser.add_argument("--trials", type=int, default=4, help="for capacity")
+    parser.add_argument("--seconds", type=float, default=12, help="of each trial")
+    parser.add_argument("--load", type=float, default=0.9, help="share of a core to try first")
+    args = parser.parse_args()
+    modes[args.mode](asr.Recognizer(COFFEE, model=args.model), args)
+
+
+if __name__ == "__main__":
+    main()
