@@ -62,8 +62,7 @@ def with_utterance(aligned: Aligned) -> tuple[Utterance, Result]:
 
 def file_stem(name: str) -> str:
     """Return an utterance's id as a file name that stays within its folder."""
-    safe = (c if c.isalnum() or c == " " else quote(c, safe="", errors="replace") for c in name)
-    return "".join(safe)
+    return "".join(c if c.isalnum() else quote(c, safe=" ", errors="replace") for c in name)
 
 
 def _excerpts(blocks: Iterator[Floats], bounds: Sequence[tuple[int, int]]) -> Iterator[Floats]:

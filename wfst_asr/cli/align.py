@@ -15,9 +15,9 @@ from wfst_asr.api.save_alignment import (
     LINE_FORMATS,
     Format,
     file_in,
-    format_alignment,
     format_of,
     save_alignment,
+    write_alignment,
 )
 from wfst_asr.audio.find import is_audio_name
 from wfst_asr.cli import options
@@ -93,7 +93,7 @@ def _written(
             _log.info("%s: missing words: %d; stretches of extra speech: %d", result.audio, *counts)
         if result.status != "error" or (format == "json" and output is None):
             if output is None:
-                sys.stdout.write(format_alignment(item, format))
+                write_alignment(item, sys.stdout, format)
                 sys.stdout.flush()
             else:
                 path = output if isinstance(item, Result) else file_in(output, item[0], format)

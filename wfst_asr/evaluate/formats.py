@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -15,6 +16,8 @@ Format = Literal["text", "json", "trn", "kaldi", "ctm", "srt", "vtt", "textgrid"
 FORMATS: tuple[str, ...] = get_args(Format)
 EXTRA_SPEECH = "<extra>"
 """The label, in a TextGrid, of speech that the transcript lacks."""
+
+_WORDS_A_PIECE = 1000
 
 
 def format_result(
@@ -35,9 +38,7 @@ def format_result(
         case "text":
             text = _one_line(result.text) + "\n"
         case "json":
-            fields = ({} if name is None else {"id": name}) | result.to_dict()
-            line = json.dumps(fields, ensure_ascii=False)
-            text = re.sub("[\x85\u2028\u2029]", lambda end: f"\\u{ord(end[0]):04x}", line) + "\n"
+            text = "".join(json_pieces(result, name))
         case "trn":
             text = f"{_one_line(result.text)} ({label})\n".lstrip()
         case "kaldi":
@@ -54,6 +55,26 @@ def format_result(
             remedy = suggest(format, FORMATS, f"choose from {', '.join(FORMATS)}")
             raise AsrError(f"there is no output format {format!r}", remedy)
     return text.encode(errors="backslashreplace").decode()  # a file name need not be UTF-8
+
+
+def json_pieces(result: Result, name: str | None = None) -> Iterator[str]:
+    """Yield the JSON line in parts, so that hours of words need not be held as text."""
+    fields = ({} if name is None else {"id": name}) | replace(result, words=[]).to_dict()
+    for place, (key, value) in enumerate(fields.items()):
+        yield f"{', ' if place else '{'}{_json(key)}: "
+        if key != "words" or not result.words:
+            yield _json(value)
+            continue
+        for first in range(0, len(result.words), _WORDS_A_PIECE):
+            some = Result("match", words=result.words[first : first + _WORDS_A_PIECE])
+            yield (", " if first else "[") + _json(some.to_dict()["words"])[1:-1]
+        yield "]"
+    yield "}\n"
+
+
+def _json(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return re.sub("[\x85\u2028\u2029\ud800-\udfff]", lambda odd: f"\\u{ord(odd[0]):04x}", text)
 
 
 def _one_line(text: str) -> str:

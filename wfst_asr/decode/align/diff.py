@@ -13,6 +13,7 @@ _FASTEST = 30  # phones a second: twice what a quick speaker manages
 _JOINED_PAUSE = 1.0  # seconds; extra speech on both sides of a shorter pause is one stretch
 _LEAST_SHARE = 0.5  # of the text or of the speech, for a match
 _FEWEST_PHONES = 10  # that must agree, if each side has something that the other lacks
+_LEAST_SUPPORT = -20.0  # for a clip too short to hold an anchor
 _CONVINCING_GAIN = 4 * ANCHOR_GAIN  # a run this good is a match, whatever surrounds it
 
 
@@ -31,6 +32,7 @@ def result_of(trail: Trail, text: Text) -> Result:
     matches = trail.best_gain > (needed_gain if share > _LEAST_SHARE else _CONVINCING_GAIN)
     if missing and extra:
         matches &= sum(len(word.phones or ()) for word in heard.values()) >= _FEWEST_PHONES
+    matches &= trail.best_gain >= ANCHOR_GAIN or trail.support > _LEAST_SUPPORT
     reason = None
     if (needed := text.offsets[-1] / _FASTEST) > trail.seconds:
         reason = (

@@ -5,6 +5,7 @@ and the rest joins the next piece. If much speech matches nothing there, the who
 for it, backwards too, so that no mistaken jump is for ever.
 """
 
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -27,10 +28,13 @@ Adapter = Callable[[Floats, Indices, Indices], tuple[Model, Floats]]
 """Takes features, and frames of them with their pdfs; returns a model and features that fit the
 speaker better."""
 
+_log = logging.getLogger(__name__)
+_REPORT_SECONDS = 600
 _PHONES_A_SECOND, _SPARE_PHONES = 13, 80  # the text offered to some audio
 _SLOW_PHONES_A_SECOND = 8
 _KEPT_SECONDS = 6.0  # of audio without an anchor, to be tried again with the next piece
 _ADAPTABLE_SECONDS = 8.0
+_LEAD_LIMITS = -30, 15
 _CLEAR_PAUSE = 0.08
 _HELD_WORDS = 6  # the most that are given up in order to settle at a pause
 
@@ -49,11 +53,13 @@ class Trail:
     Attributes:
         extra: The start and end of each stretch of speech that matched no text.
         best_gain: The highest `Run.gain`.
+        support: The words' `Window.leads` summed, within limits so that no one word decides.
     """
 
     placed: list[Placed] = field(default_factory=list)
     extra: list[tuple[float, float]] = field(default_factory=list)
     best_gain: float = 0.0
+    support: float = 0.0
     seconds: float = 0.0
 
 
@@ -62,8 +68,11 @@ def follow(blocks: Iterable[Floats], text: Text, model: Model, adapter: Adapter 
     follower = _Follower(text, model, adapter)
     pieces = pieces_of(blocks, model.frontend)
     sound, follower.trail.seconds = next(pieces)
-    for piece, follower.trail.seconds in pieces:
+    for piece, reached in pieces:
         sound = follower.settle(sound, last=False).followed_by(piece)
+        if reached // _REPORT_SECONDS > follower.trail.seconds // _REPORT_SECONDS:
+            _log.info("%d min: at word %d of %d", reached // 60, follower.cursor, len(text))
+        follower.trail.seconds = reached
     follower.settle(sound, last=True)
     return follower.trail
 
@@ -184,6 +193,8 @@ class _Follower:
             return
         self.adrift = False
         trail.best_gain = max(trail.best_gain, *(run.gain for run in runs))
+        leads = window.leads().clip(*_LEAD_LIMITS)
+        trail.support += sum(leads[run.first : min(run.end, words)].sum() for run in runs)
         evidence = gather_evidence(segments, window.background)
         sure = probabilities(evidence, self.model.settings.confidence)[0].round(4).tolist()
         times = window.sound.times[segments.frames].round(3).tolist()

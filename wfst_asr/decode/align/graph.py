@@ -1,8 +1,8 @@
 """The graph of a passage that the speaker need not keep to.
 
-Beside the optional pause before each written word lies a *detour*: one state that matches any
-sound, and leads on to the detour of the next word without consuming audio. Time spent on detours
-is speech that the text lacks, and words passed by are text that the speech lacks. Detours are added
+Beside the optional pause before each written word lies a *detour*: a state that matches any sound.
+From there a chain of like states passes by words without consuming audio. Time spent on detours is
+speech that the text lacks, and words passed by are text that the speech lacks. Detours are added
 after context is applied and borrow the contexts of the pause, so they bring no new pdfs.
 """
 
@@ -26,8 +26,8 @@ from wfst_asr.search.search import Path
 DETOUR = label_of(ANY_SPEECH, int(Position.BETWEEN))
 """The phone label of a detour among `Segments`."""
 
-LEAVING_COST, SKIP_COST = 10.0, 0.1
-"""Of beginning a detour, and of each word that it passes by."""
+LEAVING_COST, FIRST_SKIP_COST, SKIP_COST = 5.0, 3.0, 0.1
+"""Of beginning a detour, of the first word that it passes by, and of each further word."""
 
 _DETOUR_WORD = 2**30
 
@@ -68,16 +68,19 @@ def _with_detours(machine: Machine, pauses: Indices, passage: Passage) -> Machin
     detours = machine.num_states + np.arange(len(distinct))
     _, leave = np.unique(machine.source[pauses] * np.int64(len(detours)) + rank, return_index=True)
     _, rejoin = np.unique(machine.target[pauses], return_index=True)
+    skips, back = detours + len(detours), pauses[rejoin]
     added = [
         (machine.source[pauses[leave]], detours[rank[leave]], _DETOUR_WORD, LEAVING_COST),
-        (detours[:-1], detours[1:], _DETOUR_WORD, SKIP_COST),
-        (detours[rank[rejoin]], machine.target[pauses[rejoin]], machine.olabel[pauses[rejoin]], 0),
+        (detours[:-1], skips[1:], _DETOUR_WORD, FIRST_SKIP_COST),
+        (skips[1:-1], skips[2:], _DETOUR_WORD, SKIP_COST),
+        (detours[rank[rejoin]], machine.target[back], machine.olabel[back], 0),
+        (skips[rank[rejoin]], machine.target[back], machine.olabel[back], 0),
     ]
     parts = [(machine.source, machine.target, machine.ilabel, machine.olabel, machine.cost)]
     for source, target, word, cost in added:
         zeros = np.zeros(len(source), np.int32)
         parts.append((source, target, zeros, zeros + word, zeros + np.float32(cost)))
-    final = np.append(machine.final, np.full(len(detours), np.inf, np.float32))
+    final = np.append(machine.final, np.full(2 * len(detours), np.inf, np.float32))
     return Machine(machine.start, final, *map(np.concatenate, zip(*parts, strict=True)))
 
 

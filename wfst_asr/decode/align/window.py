@@ -26,8 +26,8 @@ LOST_SECONDS = 2.5
 
 _ANCHOR_PHONES = 14
 _NEARBY_WORDS = 8  # that may be missing between an anchor and a run half as good
-_BEAM = 26.0
-_SPEECH_PENALTY, _PAUSE_PENALTY = 16.0, 2.0  # a detour's cost for each second
+_BEAM = 24.0
+_SPEECH_PENALTY, _PAUSE_PENALTY = 11.0, 2.0  # a detour's cost for each second
 _LONGEST_LULL, _SHORTEST_SPEECH = 0.4, 0.12  # seconds, within and of a stretch of extra speech
 
 
@@ -49,6 +49,7 @@ class Window:
     Attributes:
         background: (T, 2) as in `Scored`.
         gains: (W,) each spoken word's share of a `Run.gain`.
+        cost_rate: Turns a log-likelihood for each frame into a cost for each second.
     """
 
     sound: Sound
@@ -57,6 +58,7 @@ class Window:
     segments: Segments
     background: Floats
     gains: Doubles
+    cost_rate: float
 
     @cached_property
     def owners(self) -> Indices:
@@ -111,6 +113,13 @@ class Window:
         bounds = sorted({0, *self.segments.first.searchsorted(detours).tolist(), len(self.gains)})
         return [Run(a, b, float(self.gains[a:b].sum())) for a, b in pairwise(bounds)]
 
+    def leads(self) -> Doubles:
+        """Return (W,) the cost a second by which each word's mean phone beats any other sound."""
+        segments = self.segments
+        margins = _margins(segments, np.maximum(*self.background.T))
+        rates = self.cost_rate * margins / np.maximum(np.diff(segments.frames), 1)
+        return _by_word(segments, rates) / (segments.end - segments.first)
+
     def covered(self, runs: list[Run]) -> Bools:
         """Return which frames lie within these runs."""
         inside = np.zeros(len(self.sound), bool)
@@ -150,11 +159,19 @@ def search_window(sound: Sound, passage: Passage, model: Model, *, last: bool) -
     if (path := search.best_path(finished=last)) is None:
         raise RuntimeError("every path died, which states with self-loops rule out")
     segments = segments_of(path)
-    rival = np.diff(np.append(0, np.cumsum(detour, dtype=float))[segments.frames])
-    margin = np.where(phone_of(segments.labels) == ANY_SPEECH, 0, segments.loglike - rival)
-    running = scale * np.append(0, np.cumsum(margin))
-    gains = running[segments.end] - running[segments.first]
-    return Window(sound, passage, path, segments, scored.background, gains)
+    gains = scale * _by_word(segments, _margins(segments, detour))
+    return Window(sound, passage, path, segments, scored.background, gains, 1 / unit)
+
+
+def _margins(segments: Segments, rival: Floats) -> Doubles:
+    """Return by how much each phone's log-likelihood beats the rival's; 0 for a wildcard."""
+    theirs = np.diff(np.append(0, np.cumsum(rival, dtype=float))[segments.frames])
+    return np.where(phone_of(segments.labels) == ANY_SPEECH, 0, segments.loglike - theirs)
+
+
+def _by_word(segments: Segments, values: Doubles) -> Doubles:
+    running = np.append(0, np.cumsum(values))
+    return running[segments.end] - running[segments.first]
 
 
 def score_sound(sound: Sound, model: Model, pdfs: Indices) -> Scored:
