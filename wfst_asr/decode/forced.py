@@ -11,8 +11,7 @@ from wfst_asr.search.search import Path, Pruning, Search
 
 _BLOCK_FRAMES = 128
 _FEW_PDFS = 256  # scoring all of these costs less than choosing among them
-_SPARE_STEPS = 8  # for epsilon arcs
-_BRISK_PACE = 0.5  # states per frame, kept up for a whole block; ordinary speech has 0.3
+_BRISK_PACE = 0.55  # states per frame, kept up for a whole block; ordinary speech has 0.3
 _UNSCORED = -1e4  # for a pdf further ahead than any path should get
 
 
@@ -48,7 +47,7 @@ class Forcer:
         """Consume features, scoring in each block the pdfs that paths can reach at this pace."""
         for begin in range(0, len(features), _BLOCK_FRAMES):
             block = features[begin : begin + _BLOCK_FRAMES]
-            steps = min(len(block), round(pace * _BLOCK_FRAMES)) + _SPARE_STEPS
+            steps = min(len(block), round(pace * _BLOCK_FRAMES))
             columns = self.search.upcoming_columns(steps)
             if not len(columns):
                 return

@@ -12,17 +12,22 @@ from wfst_asr.hmm.tree import CENTRE
 from wfst_asr.model.model import Model
 from wfst_asr.training.alignment import BEGINS, STATE, read_alignment
 from wfst_asr.training.em import with_transitions
-from wfst_asr.training.recipes import Within
+from wfst_asr.training.recipes import Share, Within
 from wfst_asr.training.shard import Shard
 from wfst_asr.training.trainer import Trainer
 
 
 def durations(
-    trainer: Trainer, model: Model, *, longest: Annotated[int, Within(2, 30)] = 5
+    trainer: Trainer,
+    model: Model,
+    *,
+    longest: Annotated[int, Within(2, 30)] = 5,
+    weight: Share = 0.3,
 ) -> Model:
     """Learn each speech state's probability of lasting 1, 2, ... frames.
 
-    From `longest` frames on, the probabilities fall off geometrically.
+    From `longest` frames on, the probabilities fall off geometrically. They deserve more trust
+    than self-loops do, so `weight` becomes the model's `transition_scale`.
     """
     special, speech = model.topologies[: ANY_SPEECH + 1], model.topologies[ANY_SPEECH + 1 :]
     if any(len(topology) > topology.num_slots for topology in speech):
@@ -32,7 +37,8 @@ def durations(
         raise AsrError(problem, "lower longest, or use fewer states")
     trainer.map(_count_time, model, longest, copies=False)
     timed = (*special, *(topology.with_durations(longest) for topology in speech))
-    return with_transitions(trainer, replace(model, topologies=timed))
+    model = with_transitions(trainer, replace(model, topologies=timed))
+    return model.with_settings(transition_scale=weight)
 
 
 def _count_time(shard: Shard, model: Model, longest: int) -> None:

@@ -31,6 +31,7 @@ from wfst_asr.training.trainer import Trainer
 
 _SETTLING_PASSES = 2  # passes at the end of a stage that split nothing
 _SILENCE_CLAIM = 30.0  # silence also has to cover every kind of noise
+_NOISY_CLAIM = 10.0  # and distorted copies bring many more kinds
 _GARBAGE_MAKERS: dict[type, Callable[[Any, int, Doubles], Emissions]] = {
     DiagonalGmm: with_garbage,
     FullGmm: FullGmm.with_garbage,
@@ -77,7 +78,8 @@ def refine(
         if gaussians and remaining > 0 and isinstance(emissions, DiagonalGmm):
             size = len(emissions.weights)
             growth = (gaussians / size) ** (1 / max(1.0, 0.7 * remaining))
-            frames[model.pdfs_of_phone(SILENCE)] *= _SILENCE_CLAIM
+            claim = _SILENCE_CLAIM * (_NOISY_CLAIM if trainer.copies else 1)
+            frames[model.pdfs_of_phone(SILENCE)] *= claim
             emissions = split(emissions, frames, round(size * growth), trainer.rng())
         model = replace(model, emissions=emissions)
     return model

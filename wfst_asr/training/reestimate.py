@@ -6,12 +6,13 @@ from typing import Annotated
 import numpy as np
 
 from wfst_asr.core.arrays import Floats
-from wfst_asr.emissions.base import Emissions
+from wfst_asr.emissions.base import Emissions, Statistics
 from wfst_asr.emissions.codebooks import Discrete, SemiContinuous, k_means, stream_bounds
 from wfst_asr.emissions.full import FullGmm
+from wfst_asr.estimate.fmllr import entries, speech_only
 from wfst_asr.estimate.gaussians import gaussians_of
 from wfst_asr.model.model import Model
-from wfst_asr.training.alignment import realign
+from wfst_asr.training.alignment import aligned_features, realign
 from wfst_asr.training.em import refine, with_transitions
 from wfst_asr.training.expectation import Estimation, gatherer
 from wfst_asr.training.recipes import Count, Share, Within
@@ -19,6 +20,7 @@ from wfst_asr.training.shard import Shard
 from wfst_asr.training.trainer import Trainer
 
 Codewords = Annotated[int, Within(1, 4096)]
+_MARGIN_FRAMES = 4000
 _FRAMES_PER_CODEWORD = 10, 150  # the fewest that justify one, and the most that k-means needs
 
 
@@ -88,11 +90,28 @@ def _converted(
     trainer: Trainer, model: Model, emissions: Emissions, passes: int, variance_floor: float = 0.01
 ) -> Model:
     """Fit new emissions to the old model's alignment, and in the last pass to their own."""
-    model = replace(model, emissions=emissions, speaker_adapted=None)
-    realign_at = [passes - 1] if passes > 1 else []
-    return refine(
-        trainer, model, passes=passes, realign_at=realign_at, variance_floor=variance_floor
-    )
+    before = _sharpness(trainer, model)
+    model = refine(
+        trainer, replace(model, emissions=emissions, speaker_adapted=None), passes=passes,
+        realign_at=[passes - 1] if passes > 1 else [], variance_floor=variance_floor,
+    )  # fmt: skip
+    # Shared codewords tell states apart by narrower margins, against which words cost too much.
+    scale = model.settings.acoustic_scale * max(before / _sharpness(trainer, model), 1)
+    return model.with_settings(acoustic_scale=round(scale, 4))
+
+
+def _sharpness(trainer: Trainer, model: Model) -> float:
+    """Return how far, on average, an aligned frame's score stands above the median pdf's."""
+    sums = trainer.total(_margins, model, 1 + trainer.frames // _MARGIN_FRAMES, copies=False)
+    return max(float(sums["margin"] / max(sums["frames"], 1)), 1.0)
+
+
+def _margins(shard: Shard, model: Model, stride: int) -> Statistics:
+    features, aligned = aligned_features(shard, model)
+    frames, pdfs, _ = entries(speech_only(aligned, model), slice(None, None, stride))
+    scores = model.emissions.scorer(np.arange(model.tree.num_pdfs))(features[frames])
+    margins = scores[np.arange(len(pdfs)), pdfs] - np.median(scores, axis=1)
+    return {"margin": np.array(margins.sum(dtype=float)), "frames": np.array(float(len(pdfs)))}
 
 
 def _codebook(trainer: Trainer, model: Model, size: int, streams: int) -> SemiContinuous:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from wfst_asr.core.arrays import Doubles, Indices, Ints
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.machine import Machine
-from wfst_asr.core.phones import SILENCE, Position, label_of, phone_of
+from wfst_asr.core.phones import SILENCE, Position, label_of, phone_of, unstressed
 from wfst_asr.corpus.lines import Interval
 from wfst_asr.corpus.transcripts import read_segmentation
 from wfst_asr.features.normalise import normalise
@@ -27,11 +27,17 @@ _log = logging.getLogger(__name__)
 
 
 def divide_evenly(shard: Shard, model: Model, longest: float) -> None:
-    """Share the loud part of each clip among its phones' states, and give the rest to silence."""
+    """Align the clips of at most `longest` frames by an even division."""
+    table = _divided(shard, model, lambda frames, _: frames <= longest)
+    shard.write("alignment", {"table": table})
+
+
+def _divided(shard: Shard, model: Model, wanted: Callable[[int, Indices], bool]) -> Ints:
+    """Share the loud part of each wanted clip among its states, and give the rest to silence."""
     table = np.zeros((shard.spans[-1].stop, COLUMNS), np.int32)
     sequences = _plain_readings(phone_graphs(shard))
     for span, power, spoken in zip(shard.spans, shard.powers(), sequences, strict=True):
-        if len(power) > longest:
+        if not wanted(len(power), phone_of(spoken)):
             continue
         loud = np.flatnonzero(normalise(power, model.frontend.usual).loud)
         begin, end = (loud[0], loud[-1] + 1) if len(loud) and len(spoken) else (0, len(power))
@@ -39,7 +45,7 @@ def divide_evenly(shard: Shard, model: Model, longest: float) -> None:
         edges = np.concatenate([[0], begin + (end - begin) * shares / max(shares[-1], 1)])
         labels = np.concatenate([[_PAUSE], spoken, [_PAUSE]]).astype(int)
         table[span] = _even_states(labels, np.append(edges, len(power)), len(power), model)
-    shard.write("alignment", {"table": table})
+    return table
 
 
 def _even_states(labels: Indices, edges: Doubles, frames: int, model: Model) -> Ints:
@@ -69,7 +75,10 @@ def _plain_readings(union: Machine) -> list[Indices]:
 
 
 def follow_segmentation(trainer: Trainer, model: Model, path: PathArg) -> None:
-    """Align the clips for which a file has phone times, and no others. Gaps count as silence."""
+    """Align the clips for which a file has phone times. Gaps count as silence.
+
+    Of the other clips, those with a phone that the file never has are divided evenly.
+    """
     given = read_segmentation(path)
     shards = trainer.shards(copies=False)
     chosen = [{c.id: given[c.id] for c in shard.clips if c.id in given} for shard in shards]
@@ -101,7 +110,9 @@ def _follow(
     labels: Mapping[str, int],
     path: PathArg,
 ) -> None:
-    table = np.zeros((shard.spans[-1].stop, COLUMNS), np.int32)
+    families = np.array([unstressed(name) for name in model.phones.names])
+    covered = np.isin(families, families[[SILENCE, *map(phone_of, labels.values())]])
+    table = _divided(shard, model, lambda _, phones: not covered[phones].all())
     seconds = model.frontend.seconds
     for clip, span in zip(shard.clips, shard.spans, strict=True):
         if not (phones := sorted(given.get(clip.id, ()), key=lambda phone: phone.start)):
