@@ -137,6 +137,13 @@ def test_a_preview_and_a_second_take_are_extra(aligner, sentences):
     assert sum(span.end - span.start for span in result.extra) == pytest.approx(repeated, rel=0.25)
 
 
+def test_speech_after_the_end_of_the_text_is_extra(aligner, sentences):
+    result, right, _ = align_sentences(aligner, sentences[:7], [t for _, t in sentences[:2]])
+
+    assert (result.status, right) == ("match", 1)
+    assert result.extra[-1].end > sum(len(samples) for samples, _ in sentences[:7]) / RATE - 1
+
+
 def test_a_false_start_is_extra(aligner):
     samples, text = asr.read_audio(STORY, RATE), "And Mr. John walked 10 meters, in 1984."
     cut = round(aligner.align(samples, text, RATE).words[2].end * RATE)
@@ -193,6 +200,7 @@ def test_a_model_of_letters_without_context_aligns(tmp_path):
         (RATE // 5, "a sentence that is much too long for it", "too short for its text"),
         (100, "stop", "too short for its text"),
         (0, "stop", "too short for its text"),
+        (RATE, str(ROOT / "examples/story.txt"), "name of a file"),
     ],
 )
 def test_what_cannot_be_aligned_says_why(aligner, samples, text, message):

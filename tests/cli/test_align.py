@@ -106,11 +106,13 @@ def test_cutting_leaves_out_what_differs(cli, tmp_path):
         ([STORY, TEXT, "-o", "a.doc"], "not a format"),
         ([STORY, "empty.txt", "-o", "empty.txt", "--format", "srt"], "destroy an input"),
         ([EXAMPLES / "corpus.tsv", "--format", "srt"], "give a folder"),
+        ([STORY, TEXT, "--cut", "."], "would replace this corpus"),
     ],
 )
 def test_bad_usage_says_what_to_do(cli, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
     Path("empty.txt").touch()
+    shutil.copy(EXAMPLES / "corpus.tsv", ".")
     run = cli("align", *arguments)
 
     assert run.status == 2

@@ -1,9 +1,11 @@
 """The aligner that users hold."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -31,6 +33,7 @@ from wfst_asr.model.model import Model
 MAX_CHARACTERS = 10_000_000
 """The longest transcript: about 180 hours of speech."""
 
+_FILE_NAME = re.compile(r"[^\0\n]{1,200}\.(txt|lab|srt|vtt|textgrid)", re.I)
 _log = logging.getLogger(__name__)
 
 
@@ -116,6 +119,9 @@ class Aligner:
         if len(source) > MAX_CHARACTERS:
             problem = f"the transcript is longer than the limit of {MAX_CHARACTERS:,} characters"
             raise AsrError(problem, "give the part that the recording holds")
+        if _FILE_NAME.fullmatch(source) and Path(source).is_file():
+            problem = f"the transcript {source!r} is the name of a file"
+            raise AsrError(problem, "give the text itself, or the file as a pathlib.Path")
         text = Text(source, self.model, self._pronouncer, self._rules)
         if text.script.guessed:
             _log.info("Guessed how to say %s", _some(text.script.guessed))

@@ -1,6 +1,7 @@
 """Cutting aligned recordings into a corpus of the sentences that agree with their text."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -10,13 +11,14 @@ import soundfile
 
 from wfst_asr.audio.read import describe_audio, read_blocks
 from wfst_asr.core.arrays import Floats
-from wfst_asr.core.errors import AsrError
+from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import PathArg, replacing
 from wfst_asr.core.result import Result
-from wfst_asr.corpus.read import Utterance, write_corpus
+from wfst_asr.corpus.read import Utterance, read_corpus, write_corpus
 from wfst_asr.decode.align.clips import agreeing_clips
 
 Aligned = Result | tuple[Utterance, Result]
+_CLIP = re.compile(r".*-\d{4,}\.flac")
 _log = logging.getLogger(__name__)
 
 
@@ -26,6 +28,9 @@ def cut_corpus(aligned: Iterable[Aligned], folder: PathArg) -> list[Utterance]:
     Args:
         aligned: Results of aligning whole files, or the pairs that `align_corpus` yields.
     """
+    table = Path(folder) / "corpus.tsv"
+    if table.is_file() and not all(_CLIP.fullmatch(u.audio.name) for u in read_corpus(table)):
+        raise SourceError(table, None, "cutting would replace this corpus", "give another folder")
     clips: list[Utterance] = []
     names: set[str] = set()
     for source, result in map(with_utterance, aligned):
@@ -45,7 +50,7 @@ def cut_corpus(aligned: Iterable[Aligned], folder: PathArg) -> list[Utterance]:
             clips.append(Utterance(path.stem, path, part.text, source.speaker or source.id))
     if not clips:
         raise AsrError("no sentence agrees with its text, so there is nothing to cut")
-    write_corpus(Path(folder) / "corpus.tsv", clips)
+    write_corpus(table, clips)
     _log.info("Cut %d clips into %s", len(clips), folder)
     return clips
 

@@ -105,9 +105,10 @@ def _every_word(heard: dict[int, Word], text: Text) -> list[Word]:
                     following += 1
                 time = words[-1].end if words else None
                 time = heard[following].start if time is None and following in heard else time
+            left, right = text.spans[at].tolist()
             word = Word(
                 text.written(at), time, time, float(time is not None),
-                "missing" if time is None else "aligned", *text.spans[at].tolist(), phones=(),
+                "missing" if time is None else "aligned", left, right, phones=(),
             )  # fmt: skip
         words.append(word)
     return words

@@ -31,11 +31,11 @@ speaker better."""
 _log = logging.getLogger(__name__)
 _REPORT_SECONDS = 600
 _PHONES_A_SECOND, _SPARE_PHONES = 13, 80  # the text offered to some audio
-_SLOW_PHONES_A_SECOND = 8
+_SLOW_PHONES_A_SECOND = 8  # at which a reader is presumed to go on unheard
 _KEPT_SECONDS = 6.0  # of audio without an anchor, to be tried again with the next piece
-_ADAPTABLE_SECONDS = 8.0
+_ADAPTABLE_SECONDS = 8.0  # on less audio, a second pass gains too little for its time
 _LEAD_LIMITS = -30, 15
-_CLEAR_PAUSE = 0.08
+_CLEAR_PAUSE = 0.08  # seconds
 _HELD_WORDS = 6  # the most that are given up in order to settle at a pause
 
 
@@ -144,9 +144,8 @@ class _Follower:
         fitted = self.adapter(window.sound.values, frames, window.path.frame_pdfs()[frames])
         passage, sound = window.passage, replace(window.sound, values=fitted[1])
         if not last:
-            end = self._reach(
-                sound.part(int(frames[-1])), int(window.owners[window.runs[-1].end - 1])
-            )
+            reached = int(window.owners[window.runs[-1].end - 1])
+            end = self._reach(sound.part(int(frames[-1])), reached)
             passage = self.text.passage(int(passage.owner[0]), min(end, int(passage.owner[-1]) + 1))
         return search_window(sound, passage, fitted[0], last=last)
 
@@ -154,13 +153,9 @@ class _Follower:
         """Return how many spoken words and frames to settle, and whether to search the rest now."""
         sound, anchors, frames = window.sound, window.anchors, window.frames
         if not anchors:
-            due = (
-                len(sound)
-                if last
-                else int(sound.times.searchsorted(sound.times[-1] - _KEPT_SECONDS))
-            )
+            due = int(sound.times.searchsorted(sound.times[-1] - (0 if last else _KEPT_SECONDS)))
             runs = [run for run in window.runs if frames[run.first, 0] < due]
-            if not runs or (self.adrift and not self._ends_text(window, runs[-1])):
+            if not runs or (self.adrift and not self._ends_text(window.owners[runs[-1].end - 1])):
                 return 0, due, False
             if last:
                 return len(frames), due, False
@@ -169,7 +164,7 @@ class _Follower:
         stops = [*(frames[run.first, 0] for run in anchors[1:]), len(sound)]
         for anchor, stop in zip(anchors, stops, strict=True):
             left = _speech_in(window, frames[anchor.end - 1, 1], stop)
-            ran_out = last and stop == len(sound) and not self._offered_all(window)
+            ran_out = last and stop == len(sound) and not self._ends_text(window.passage.owner[-1])
             if again := left > (0 if ran_out else LOST_SECONDS):
                 break
         if last and not again:
@@ -177,11 +172,8 @@ class _Follower:
         words = _stopping_place(window, anchor)
         return words, int(frames[words - 1, 1]), again
 
-    def _ends_text(self, window: Window, run: Run) -> bool:
-        return self.text.offsets[window.owners[run.end - 1] + 1] == self.text.offsets[-1]
-
-    def _offered_all(self, window: Window) -> bool:
-        return self.text.offsets[window.passage.owner[-1] + 1] == self.text.offsets[-1]
+    def _ends_text(self, word: int) -> bool:
+        return self.text.offsets[word + 1] == self.text.offsets[-1]
 
     def _record(self, window: Window, words: int, frames: int) -> None:
         """Add the believable ones of a window's first words, and the other speech in `frames`."""
@@ -207,9 +199,10 @@ class _Follower:
         for at, group in groupby(kept, window.owners.tolist().__getitem__):
             parts = list(group)
             inside = tuple(phone for part in parts for phone in phones[first[part] : end[part]])
+            left, right = self.text.spans[at].tolist()
             word = Word(
                 self.text.written(at), inside[0].start, inside[-1].end,
-                min(sure[part] for part in parts), "aligned", *self.text.spans[at].tolist(),
+                min(sure[part] for part in parts), "aligned", left, right,
                 " ".join(window.passage.spoken[labels[part]] for part in parts), inside,
             )  # fmt: skip
             trail.placed.append(Placed(at, word))

@@ -7,8 +7,10 @@ after context is applied and borrow the contexts of the pause, so they bring no 
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wfst_asr.compiler.context import apply_context
 from wfst_asr.compiler.hclg import freeze
@@ -76,7 +78,9 @@ def _with_detours(machine: Machine, pauses: Indices, passage: Passage) -> Machin
         (detours[rank[rejoin]], machine.target[back], machine.olabel[back], 0),
         (skips[rank[rejoin]], machine.target[back], machine.olabel[back], 0),
     ]
-    parts = [(machine.source, machine.target, machine.ilabel, machine.olabel, machine.cost)]
+    parts: list[tuple[NDArray[Any], ...]] = [
+        (machine.source, machine.target, machine.ilabel, machine.olabel, machine.cost)
+    ]
     for source, target, word, cost in added:
         zeros = np.zeros(len(source), np.int32)
         parts.append((source, target, zeros, zeros + word, zeros + np.float32(cost)))

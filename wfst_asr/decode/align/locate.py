@@ -49,8 +49,8 @@ class Locator:
         band = np.ones(2 * _BAND + 1)
         chance = len(band) * counts / (len(self._sorted) + 1000)  # of a match within any band
         weights = np.log1p(_TRIPLES_RIGHT / np.maximum(chance, 1e-9))
-        votes = np.bincount(diagonals, np.repeat(weights, counts), len(band))
-        votes = np.convolve(votes, band, "same") - chance @ weights
+        sums = np.bincount(diagonals, np.repeat(weights, counts), len(band))
+        votes = np.convolve(sums, band, "same") - chance @ weights
         votes /= np.sqrt(chance @ weights**2 + 1)  # standard deviations above chance
         starts = np.arange(len(votes)) - lead
         ahead = starts - self._text.offsets[near] + 4 * _BAND
