@@ -22,6 +22,7 @@ from wfst_asr.training.tying import retie
 
 _LDA_FRAMES, _MLLT_FRAMES = 500_000, 100_000  # more than this changes nothing
 _MLLT_PASSES = 1, 3, 5
+_ACOUSTIC_SCALE = 0.06  # spliced frames overlap so much that each is worth less as evidence
 
 
 def lda(
@@ -64,7 +65,7 @@ def lda(
         gaussians=gaussians or usual_gaussians(trainer), before_pass=rotate,
         gather=blurring(trainer, blur),
     )  # fmt: skip
-    return with_transitions(trainer, model)
+    return with_transitions(trainer, model).with_settings(acoustic_scale=_ACOUSTIC_SCALE)
 
 
 def _stride(trainer: Trainer, frames: int) -> int:

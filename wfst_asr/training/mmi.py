@@ -31,7 +31,7 @@ def mmi(
     *,
     passes: Count = 4,
     boost: float = 0.1,
-    smoothing: float = 50.0,
+    smoothing: float = 100.0,
     fraction: Annotated[float, Within(0.001, 1)] = 1.0,
 ) -> Model:
     """Train both sets of densities to tell what was said from its rivals under a unigram.

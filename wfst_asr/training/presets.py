@@ -4,8 +4,18 @@ from collections.abc import Sequence
 
 from wfst_asr.training.recipes import Step
 
+# Stages that only lead to the next need few passes.
+_OPENING: list[Step] = [
+    {"stage": "monophones"},
+    {"stage": "triphones", "passes": 8},
+    {"stage": "pronunciations"},
+]
+_SAT: list[Step] = [*_OPENING, {"stage": "lda", "splice": 6, "passes": 8}, {"stage": "sat"}]
+
 RECIPES: dict[str, Sequence[Step]] = {
     "monophones": [{"stage": "monophones"}],
     "triphones": [{"stage": "monophones"}, {"stage": "triphones"}],
+    "lda": [*_OPENING, {"stage": "lda", "splice": 6}],
+    "sat": _SAT,
+    "default": [*_SAT, {"stage": "mmi"}],
 }
-RECIPES["default"] = RECIPES["triphones"]
