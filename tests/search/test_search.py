@@ -263,7 +263,7 @@ def test_upcoming_columns_cover_all_that_the_search_then_reads(ahead):
     chain = [(n, n + 1, n + 1, 0, 0.5) for n in range(60)] + [
         (n, n, n, 0, 0.5) for n in range(1, 60)
     ]
-    chain += [(n, n + 2, 0, 0, 1.0) for n in range(0, 58) if n % 9 in (0, 2)]
+    chain += [(n, n + 2, 0, 0, 1.0) for n in range(58) if n % 9 in (0, 2)]
     graph = Graph.of(Machine.of(chain, {60: 0}), np.arange(-1, 60), np.zeros(61, int))
     scores = rng.normal(-3, 2, (30, 60)).astype(np.float32)
     dense, sparse = (Search(graph, Pruning(SCALE, 4)) for _ in range(2))

@@ -33,7 +33,7 @@ def cache_folder() -> Path:
 def cached_graph(
     files: Iterable[PathArg], identity: Any, build: Callable[[], CompiledGraph]
 ) -> CompiledGraph:
-    """Return `build()`, or its earlier result if the files and the JSON-ready identity are the same.
+    """Return `build()`, or its earlier result if the files and JSON-ready identity are the same.
 
     Files that a grammar refers to are known only once it is read, so each entry lists them with
     their hashes. A cache that is damaged or cannot be written only costs time.

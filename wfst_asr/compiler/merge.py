@@ -9,7 +9,7 @@ from wfst_asr.core.arrays import Bools, Floats, Indices, Ints, offsets_of, range
 from wfst_asr.core.machine import Machine
 
 _COST_STEP = 1 / 4096  # costs this close count as equal
-_WORTH_ANOTHER_ROUND = 0.97
+_WORTH_ANOTHER_ROUND = 0.985
 _BLOCK = 1 << 14
 Hashes = NDArray[np.uint64]
 

@@ -87,14 +87,15 @@ def _mfcc(conf: Path) -> tuple[Filterbank, Doubles]:
             problem = f"--{name}={str(options[name]).lower()} is not supported"
             raise SourceError(conf, None, problem, "import a model that was trained without it")
     rate, high, cepstra = options["sample-frequency"], options["high-freq"], options["num-ceps"]
+    length, shift = (int(rate * options[name] / 1000) for name in ("frame-length", "frame-shift"))
     try:
         bank = Filterbank(
-            int(rate), *(int(rate * options[name] / 1000) for name in ("frame-length", "frame-shift")),
+            int(rate), length, shift,
             bands=options["num-mel-bins"], low=options["low-freq"],
             high=high if high > 0 else rate / 2 + high,
             preemphasis=options["preemphasis-coefficient"], window=options["window-type"],
             energy=options["use-energy"], least_noise=_DITHER_FLOOR * options["dither"] ** 2,
-        )  # type: ignore[misc]  # fmt: skip
+        )  # fmt: skip
         if not 0 < cepstra <= bank.bands:
             raise ValueError("there must be no more cepstra than bands")
     except ValueError as error:

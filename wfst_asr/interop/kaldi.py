@@ -60,13 +60,13 @@ def import_kaldi(
     silent = np.isin(np.arange(len(frames)), moves.pdf[phone_of(labels) == SILENCE])
     between = position_of(labels) == Position.BETWEEN
     noisy = silent if between.all() else np.isin(np.arange(len(frames)), moves.pdf[between])
-    first, adapted = _first_pass(folder, mdl), None
+    first, adapted, speech = _first_pass(folder, mdl), None, frames * ~noisy
     try:
         if first is not mdl.gmm:
-            adapted = _with_garbage_pdf(mdl.gmm, frames * ~noisy)
+            adapted = _with_garbage_pdf(mdl.gmm, speech)
         return Model(
-            _with_contrast(frontend, first, frames * ~noisy, frames * silent), mapped.phones,
-            convert_topologies(mdl, mapped, frames), tree, _with_garbage_pdf(first, frames * ~noisy),
+            _with_contrast(frontend, first, speech, frames * silent), mapped.phones,
+            convert_topologies(mdl, mapped, frames), tree, _with_garbage_pdf(first, speech),
             pack_lexicon(_lexicon(folder, lexicon, mapped, language)), language,
             speaker_adapted=adapted, provenance={"imported": "Kaldi"},
             settings=Settings(acoustic_scale=1 / 15, silence_probability=0.5, word_cost=0.0),
