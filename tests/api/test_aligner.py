@@ -144,6 +144,14 @@ def test_speech_after_the_end_of_the_text_is_extra(aligner, sentences):
     assert result.extra[-1].end > sum(len(samples) for samples, _ in sentences[:7]) / RATE - 1
 
 
+def test_a_second_pass_fits_a_voice_that_the_model_does_not(aligner, sentences):
+    samples, text = sentences[3]
+    rate = RATE * 5 // 4  # played this much faster, it has a child's formants
+    first, second = (a.align(samples, text, rate) for a in (asr.Aligner(adapt=False), aligner))
+
+    assert second.confidence > first.confidence
+
+
 def test_a_false_start_is_extra(aligner):
     samples, text = asr.read_audio(STORY, RATE), "And Mr. John walked 10 meters, in 1984."
     cut = round(aligner.align(samples, text, RATE).words[2].end * RATE)

@@ -47,7 +47,7 @@ class Aligner:
         lexicon: Files whose pronunciations go over the model's own.
         rules: A file of context rules.
         g2p: A file from `train-g2p`, to guess unknown words with.
-        adapt: Whether to fit the speaker's voice and align again, if the model can be adapted.
+        adapt: Whether to fit the speaker's voice and align again where there is doubt.
     """
 
     def __init__(

@@ -17,6 +17,7 @@ import numpy as np
 from wfst_asr.core.arrays import Floats, Indices
 from wfst_asr.core.phones import phone_of
 from wfst_asr.core.result import Phone, Word
+from wfst_asr.decode.align.graph import DETOUR
 from wfst_asr.decode.align.locate import Locator
 from wfst_asr.decode.align.sound import Sound, pieces_of
 from wfst_asr.decode.align.text import Text
@@ -33,7 +34,7 @@ _REPORT_SECONDS = 600
 _PHONES_A_SECOND, _SPARE_PHONES = 13, 80  # the text offered to some audio
 _SLOW_PHONES_A_SECOND = 8  # at which a reader is presumed to go on unheard
 _KEPT_SECONDS = 6.0  # of audio without an anchor, to be tried again with the next piece
-_ADAPTABLE_SECONDS = 8.0  # on less audio, a second pass gains too little for its time
+_ADAPTABLE_SECONDS, _GOOD_LEAD = 4.0, 25.0
 _LEAD_LIMITS = -30, 15
 _CLEAR_PAUSE = 0.08  # seconds
 _HELD_WORDS = 6  # the most that are given up in order to settle at a pause
@@ -138,7 +139,7 @@ class _Follower:
 
     def _adapted(self, window: Window, last: bool) -> Window:
         """Search again, with features fitted to the speaker by the words that are certain."""
-        if self.adapter is None or not window.anchors or window.sound.seconds < _ADAPTABLE_SECONDS:
+        if self.adapter is None or not _worth_adapting(window):
             return window
         frames = np.flatnonzero(window.covered(window.runs))
         fitted = self.adapter(window.sound.values, frames, window.path.frame_pdfs()[frames])
@@ -207,6 +208,14 @@ class _Follower:
             )  # fmt: skip
             trail.placed.append(Placed(at, word))
             self.cursor = at + 1
+
+
+def _worth_adapting(window: Window) -> bool:
+    """Tell whether there is speech to adapt to, and a doubt that doing so might settle."""
+    if not window.anchors or window.sound.seconds < _ADAPTABLE_SECONDS:
+        return False
+    detoured = (window.segments.labels == DETOUR).any()
+    return bool(detoured or window.leads().mean() < _GOOD_LEAD)
 
 
 def _stopping_place(window: Window, run: Run) -> int:
