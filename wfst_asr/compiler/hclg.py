@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wfst_asr.compiler.context import apply_context
 from wfst_asr.compiler.hmm import StateMachine, apply_hmms, share_branching_hmms, tie
@@ -66,7 +67,9 @@ def side_by_side(machines: Sequence[Machine]) -> Machine:
     shifts = 1 + offsets_of([machine.num_states for machine in machines])[:-1]
     zeros = np.zeros(len(machines), np.int32)
     starts = shifts + [machine.start for machine in machines]
-    parts = [([np.inf], zeros, starts, zeros, np.arange(len(machines)) + 1, zeros)]
+    parts: list[tuple[ArrayLike, ...]] = [
+        ([np.inf], zeros, starts, zeros, np.arange(len(machines)) + 1, zeros)
+    ]
     for m, shift in zip(machines, shifts, strict=True):
         parts.append((m.final, m.source + shift, m.target + shift, m.ilabel, m.olabel, m.cost))
     return Machine(0, *map(np.concatenate, zip(*parts, strict=True)))

@@ -1,17 +1,19 @@
 """Samples to the power in mel bands, frame by frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from wfst_asr.core.arrays import Doubles, Floats
 
 _BLOCK_FRAMES = 128  # keeps the spectra in cache
 _FULL_SCALE = 32768.0  # powers are those of 16-bit samples, as other toolkits' models expect
-WINDOWS = {
+WINDOWS: dict[str, Callable[[int], NDArray[Any]]] = {
     "povey": lambda size: np.hanning(size) ** 0.85,
     "hanning": np.hanning,
     "hamming": np.hamming,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wfst_asr.core.arrays import Doubles, within
+from wfst_asr.core.arrays import Doubles, Indices, within
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg, read_text
 from wfst_asr.core.phones import SILENCE, Position, phone_of, position_of
@@ -132,7 +132,7 @@ def _first_pass(folder: Path, mdl: Mdl) -> DiagonalGmm:
 def _with_garbage_pdf(gmm: DiagonalGmm, speech: Doubles) -> DiagonalGmm:
     if not speech.any():
         raise ValueError("it has no phone but silence")
-    tables = gmm.sizes, gmm.weights, gmm.means, gmm.variances
+    tables: tuple[Indices, ...] = gmm.sizes, gmm.weights, gmm.means, gmm.variances
     longer = DiagonalGmm(*(np.concatenate([table, np.ones_like(table[:1])]) for table in tables))
     return with_garbage(longer, gmm.num_pdfs, np.append(speech, 0))
 

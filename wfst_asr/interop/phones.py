@@ -63,7 +63,7 @@ def map_phones(mdl: Mdl, table: Path, boundaries: Path | None, silence: Path | N
         positions = _read_positions(boundaries, set(names))
     stems = {n: re.sub("(?<=.)_[BIES]$", "", name) if positions[n] else name
              for n, name in sorted(names.items())}  # fmt: skip
-    named = read_text(silence).strip() if silence else None
+    named = read_text(silence).strip() if silence else ""
     quiet = named if named in stems.values() else next(iter(stems.values()))
     taken = SILENCE_NAME, ANY_SPEECH_NAME
     ours = {stem: f"{stem}'" if stem in taken else stem for stem in stems.values()}

@@ -95,7 +95,7 @@ class Model:
 
     def save(self, path: PathArg) -> None:
         """Write the model to one file, whole or not at all."""
-        arrays = {"lexicon": self.packed_lexicon}
+        arrays: dict[str, NDArray[Any]] = {"lexicon": self.packed_lexicon}
         if len(self.foreign_labels):
             arrays["foreign_labels"] = self.foreign_labels
         for name in "frontend", "tree", "emissions", "speaker_adapted":

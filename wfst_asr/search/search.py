@@ -209,7 +209,7 @@ class Search:
         acoustic = np.where(pdf[: len(links)] < 0, 0, links["cost"] - cost[: len(links)])
         loglike[: len(links)] = acoustic / -self.pruning.acoustic_scale
         by_source = np.argsort(rank[source], kind="stable")
-        columns = rank[source], rank[target], pdf, mark, word, cost, loglike
+        columns: list[Indices] = [rank[source], rank[target], pdf, mark, word, cost, loglike]
         return StateLattice(count + 1, *(column[by_source] for column in columns))
 
     def _ending_costs(self, finished: bool) -> Floats:
