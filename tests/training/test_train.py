@@ -113,14 +113,14 @@ def test_a_bad_output_is_refused_before_training(six, cli, tmp_path):
     assert file.read_text() == "mine"
 
 
-def test_a_full_disk_is_an_error_that_leaves_nothing(six, tmp_path, monkeypatch):
+def test_a_full_disk_is_an_error_that_frees_the_space(six, tmp_path, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(np, "save", full)
     with pytest.raises(asr.AsrError, match="No space left"):
         six.train(output=tmp_path / "m.model")
-    assert not list(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.glob("*/*")] == ["wfst-asr-run.json"]
 
 
 def test_unusable_utterances_and_guesses_are_listed(six, tmp_path, caplog):
@@ -159,7 +159,8 @@ def test_another_language_is_spelled_and_stops_an_english_run(six, tmp_path):
         shutil.copy(six.examples / name, tmp_path)
         (tmp_path / name).with_suffix(".txt").write_text(text, encoding="utf-8")
     with pytest.raises(asr.AsrError, match="--language"):
-        six.train(corpus=tmp_path, lexicon=None)
+        six.train(corpus=tmp_path, lexicon=None, output=tmp_path / "m")
+    assert not (tmp_path / "m.work").exists()
 
     model = six.train(corpus=tmp_path, lexicon=None, language="de")
 

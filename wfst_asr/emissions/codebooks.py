@@ -86,8 +86,9 @@ class SemiContinuous:
 
     @cached_property
     def _codebooks(self) -> list[tuple[slice, DiagonalGmm]]:
+        means, variances = self.means.astype(float), self.variances.astype(float)
         return [
-            (part, DiagonalGmm.single(self.means[:, part], self.variances[:, part]))
+            (part, DiagonalGmm.single(means[:, part], variances[:, part]))
             for part in map(slice, self.bounds, self.bounds[1:])
         ]
 
@@ -111,8 +112,9 @@ class SemiContinuous:
         for stream, (part, codebook) in enumerate(self._codebooks):
             sums = statistics[f"moments {stream}"] = np.zeros(codebook.terms.shape)
             for begin in range(0, len(occupancy.frame), _BLOCK_FRAMES):
-                frames, pdfs, weights = (item[begin : begin + _BLOCK_FRAMES] for item in occupancy)
-                expanded = with_squares(features[frames, part])
+                block = slice(begin, begin + _BLOCK_FRAMES)
+                pdfs, weights = occupancy.pdf[block], occupancy.weight[block]
+                expanded = with_squares(features[occupancy.frame[block], part])
                 shares, peak = _relative_likelihoods(expanded, codebook)
                 shares *= self.weights[stream, pdfs]
                 total = shares.sum(axis=1)
@@ -246,7 +248,7 @@ def _relative_likelihoods(expanded: Floats, codebook: DiagonalGmm) -> tuple[Floa
 
 
 def _blending(tied: Tied, pdfs: Indices, plain: Callable[[Indices], Scorer]) -> Scorer:
-    columns = np.flatnonzero(pdfs == tied.garbage[0]) if tied.garbage.size else []
+    columns = np.flatnonzero(np.isin(pdfs, tied.garbage))
     if not len(columns):
         return plain(pdfs)
     members = np.flatnonzero(tied.blend)

@@ -59,7 +59,7 @@ def _divide(
             for d in range(dimension):
                 score += (linear[d] + quadratic[d] * x[d]) * x[d]
             scratch[k] = score
-            best = max(best, score)
+            best = max(best, scratch[k])
         total, begin = np.float32(0), count
         for k in range(size):
             if scratch[k] - best >= cutoff:
@@ -155,8 +155,8 @@ class DiagonalGmm:
     @classmethod
     def single(cls, means: Doubles, variances: Doubles) -> "DiagonalGmm":
         """Return one Gaussian for each row."""
-        ones = np.ones(len(means))
-        return cls(*(np.asarray(array) for array in (ones, ones, means, variances)))
+        sizes, weights = np.ones(len(means), np.int32), np.ones(len(means), np.float32)
+        return cls(sizes, weights, means.astype(np.float32), variances.astype(np.float32))
 
     @property
     def num_pdfs(self) -> int:

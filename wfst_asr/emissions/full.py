@@ -172,7 +172,7 @@ class FullGmm:
         shares[nearest, np.arange(len(members))] = weights
         totals = shares.sum(axis=1)
         shares /= totals[:, None]
-        means = shares @ self.means[members]
+        means = shares @ self.means[members].astype(float)
         squares = shares @ (self.covariances[members] + _packed(_outer(self.means[members])))
         new = totals, means, squares - _packed(_outer(means))
         return FullGmm(*spliced(self.sizes, pdf, (self.weights, self.means, self.covariances), new))

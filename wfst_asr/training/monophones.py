@@ -69,7 +69,7 @@ def monophones(
     blank = DiagonalGmm.single(0 * ones, ones)
     model = replace(model, topologies=topologies, tree=tree, emissions=blank)
     lengths = np.sort([c.frames for shard in trainer.shards(copies=False) for c in shard.clips])
-    longest = lengths[min(np.cumsum(lengths).searchsorted(_STARTING_FRAMES), len(lengths) - 1)]
+    longest = lengths[np.cumsum(lengths[:-1]).searchsorted(_STARTING_FRAMES)]
     schedule = Schedule(passes, gaussians, estimation, start, segmentation, variance_floor, longest)
     return bootstrap(trainer, model, schedule)
 

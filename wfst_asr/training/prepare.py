@@ -15,6 +15,7 @@ from wfst_asr.core.container import pack_text, unpack_text
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.machine import Machine
+from wfst_asr.core.progress import track
 from wfst_asr.corpus.utterance import Utterance
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.normalise import speech_shape
@@ -82,7 +83,8 @@ def store_audio(trainer: Trainer, utterances: Sequence[Utterance], bank: Filterb
     groups = _divide(utterances, trainer.record.skipped)
     calls = [(f"shard-{index}", group, bank) for index, group in enumerate(groups)]
     shapes = []
-    for (name, *_), (shape, skipped) in zip(calls, trainer.run(_store, calls), strict=True):
+    stored = track(trainer.run(_store, calls), "Reading audio", total=len(calls))
+    for (name, *_), (shape, skipped) in zip(calls, stored, strict=True):
         trainer.record.skipped |= skipped
         trainer.originals += [name] * bool(shape)
         shapes += shape

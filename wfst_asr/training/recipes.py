@@ -115,8 +115,8 @@ def read_recipe(path: PathArg) -> list[Step]:
 
 def _line_of(text: str, stage: int | None, key: str) -> int:
     """Return the line of a key within the nth stage, or else of that stage. tomllib keeps none."""
-    openers = r"^[ \t]*\[\[|^[^#\n]*?\{|\{"
-    starts = [match.start() for match in re.finditer(openers, text, re.M)]
+    headers = [*re.finditer(r"^[ \t]*\[\[", text, re.M)] or re.finditer("{", text)
+    starts = [match.start() for match in headers]
     begin, end = (0, None) if stage is None else [*starts[stage : stage + 2], None, None][:2]
     pattern = rf"""(?:^|[{{,])[ \t\[]*["']?{re.escape(key)}["']?[ \t]*[=\].]"""
     found = re.search(pattern, text[begin:end], re.M)

@@ -103,7 +103,7 @@ def _converted(
 def _sharpness(trainer: Trainer, model: Model) -> float:
     """Return how far, on average, an aligned frame's score stands above the median pdf's."""
     sums = trainer.total(_margins, model, 1 + trainer.frames // _MARGIN_FRAMES, copies=False)
-    return max(float(sums["margin"] / max(sums["frames"], 1)), 1.0)
+    return max(float(sums["margin"]) / max(float(sums["frames"]), 1.0), 1.0)
 
 
 def _margins(shard: Shard, model: Model, stride: int) -> Statistics:

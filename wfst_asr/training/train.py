@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -109,8 +110,8 @@ def train(
     return model
 
 
-def _listed(given: object) -> list:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)  # type: ignore[call-overload]
+def _listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
 def _steps_of(recipe: PathArg | Sequence[Step]) -> list[Step]:
@@ -157,7 +158,9 @@ def _follow(trainer: Trainer, model: Model, done: int, steps: Sequence[Step]) ->
     return model
 
 
-def _provenance(trainer: Trainer, model: Model, steps: Sequence[Step], credit: str) -> dict:
+def _provenance(
+    trainer: Trainer, model: Model, steps: Sequence[Step], credit: str
+) -> dict[str, Any]:
     frontend, record = model.frontend, trainer.record
     clips = (clip for shard in trainer.shards(copies=False) for clip in shard.clips)
     frames = sum(clip.frames for clip in clips if clip.id in record.fit)
@@ -191,7 +194,6 @@ def _prepare(
         raise AsrError("the corpus's transcripts have no words", "write what is said in each")
     phones = _phones_of(script.lexicon if spelled else lexicon, rules)
 
-    _log.info("Reading audio")
     bank = Filterbank()
     frontend = Frontend.mfcc(bank, store_audio(trainer, usable, bank))
     topologies, tree = monophone_tying(phones, Topology.left_to_right(), Topology.left_to_right())

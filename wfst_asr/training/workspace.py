@@ -65,8 +65,8 @@ def workspace(
 ) -> Iterator[Path]:
     """Yield a work folder that holds nothing, or checkpoints of a run with the same `identity`.
 
-    That is `work`, which is kept; or else one beside `output`, which is kept only while there is
-    something to resume; or else a temporary one. The system's refusals become AsrErrors.
+    That is `work`, which is kept; or else one beside `output`, which is removed when the run
+    succeeds; or else a temporary one. The system's refusals become AsrErrors.
     """
     folder = None
     try:
@@ -78,16 +78,15 @@ def workspace(
             return
         folder = Path(f"{output}.work" if work is None else work).absolute()
         with _claimed(folder, dict(identity)):
-            finished = False
             try:
                 yield folder
-                finished = True
-            finally:
-                if work is None and (finished or not _has_progress(folder)):
-                    _clear(folder)
-                    (folder / _MARKER).unlink()
-                    with suppress(OSError):  # the user put something there
-                        folder.rmdir()
+            except (AsrError, OSError):
+                if work is None and not _has_progress(folder):
+                    # Once there are shards, a thread may still write one, so the marker stays.
+                    (_clear if any(folder.glob("shard-*")) else _remove)(folder)
+                raise
+            if work is None:
+                _remove(folder)
     except OSError as error:
         problem = f"cannot work in {folder or 'a temporary folder'}: {error.strerror or error}"
         raise AsrError(problem, "make room, or name another folder with --work") from error
@@ -105,10 +104,11 @@ def _claimed(folder: Path, identity: dict[str, object]) -> Iterator[None]:
         earlier = {}
         with suppress(AsrError, ValueError, TypeError):
             earlier = dict(json.loads(read_bytes(marker)))
-        if changed := [name for name, value in identity.items() if earlier.get(name) != value]:
-            if _has_progress(folder):
-                problem = f"{folder} holds checkpoints of a run with another {changed[0]}"
-                raise AsrError(problem, f"delete that folder to start again, or {remedy}")
+        changed = [name for name, value in identity.items() if earlier.get(name) != value]
+        if changed and _has_progress(folder):
+            problem = f"{folder} holds checkpoints of a run with another {changed[0]}"
+            raise AsrError(problem, f"delete that folder to start again, or {remedy}")
+        if changed or not (folder / "checkpoint.json").exists():
             _clear(folder)
             write_whole(marker, json.dumps(identity))
         yield
@@ -138,6 +138,13 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _has_progress(folder: Path) -> bool:
     return any(path.name != "checkpoint-0.model" for path in folder.glob("checkpoint-*.model"))
+
+
+def _remove(folder: Path) -> None:
+    _clear(folder)
+    (folder / _MARKER).unlink()
+    with suppress(OSError):  # the user put something there
+        folder.rmdir()
 
 
 def _clear(folder: Path) -> None:
