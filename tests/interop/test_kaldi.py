@@ -247,3 +247,43 @@ def test_the_command_imports_and_refuses_a_graph_that_is_cut_short(
     assert (imported.status, whole.status, cut.status) == (0, 0, 2)
     assert text in whole.out
     assert "ends too soon" in cut.err
+
+
+def test_files_saved_on_windows_give_the_same_model(tiny_kaldi, tmp_path):
+    names = "final.mdl", "tree", "phones.txt", "word_boundary.int", "mfcc.conf"
+    saved = dict.fromkeys(names, lambda text: "\ufeff\r\n" + text.replace("\n", " \r\n\r\n"))
+
+    asr.import_kaldi(tiny_kaldi(**saved)).save(tmp_path / "windows.model")
+    asr.import_kaldi(tiny_kaldi()).save(tmp_path / "clean.model")
+
+    assert (tmp_path / "windows.model").read_bytes() == (tmp_path / "clean.model").read_bytes()
+
+
+def test_a_phone_that_may_end_early_ends_through_its_last_state(tiny_kaldi, caplog):
+    def with_longer_silence(text):
+        entry = (
+            "<TopologyEntry> <ForPhones> 1 </ForPhones>"
+            " <State> 0 <PdfClass> 0 <Transition> 0 0.5 <Transition> 2 0.5 </State>"
+            " <State> 1 <PdfClass> 0 <Transition> 2 1 </State> <State> 2 </State> </TopologyEntry>"
+        )
+        text = text.replace("</Topology>", f"{entry} </Topology>").replace("13\n1 0 0", "14\n1 0 0")
+        return text.replace("\n</Triples>", "\n1 1 0 </Triples>").replace(
+            " ]\n</Log", " 0 ]\n</Log"
+        )
+
+    silence = asr.import_kaldi(tiny_kaldi(**{"final.mdl": with_longer_silence})).topologies[0]
+
+    assert silence.transitions == pytest.approx(np.array([[1, 0, 0], [0.8, 0.2, 0], [0, 0, 1]]))
+    assert "1 phones could end early" in caplog.text
+
+
+def test_a_graph_too_large_to_hash_is_converted_again_when_it_changes(tiny_kaldi, monkeypatch):
+    monkeypatch.setattr("wfst_asr.api.cache._HASHED_UP_TO", 0)
+    folder = tiny_kaldi(**{"words.txt": WORDS})
+    model, costs = asr.import_kaldi(folder), []
+
+    for cost in 1, 2:
+        (folder / "HCLG.fst").write_bytes(machine_to_bytes(Machine.of(AB, {2: cost})))
+        costs.append(asr.Recognizer(graph=folder / "HCLG.fst", model=model).graph.graph.final[2])
+
+    assert costs == [1, 2]
