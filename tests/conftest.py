@@ -25,12 +25,22 @@ settings.load_profile("quick")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has everything that a test can need, so a skip there would hide a fault."""
+    report = yield
+    if report.skipped and os.environ.get("WFST_ASR_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"CI may not skip: {report.longrepr}"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real recordings and public test files beside the checkout."""
     if not SHARED.is_dir():
-        if os.environ.get("CI"):
-            pytest.fail("../shared is missing, and CI may not skip the tests that need it")
         pytest.skip("needs ../shared")
     return SHARED
 

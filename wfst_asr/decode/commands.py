@@ -40,7 +40,9 @@ def command_result(heard: Heard) -> Result:
     word_fits, fit = probabilities(evidence, decoder.model.settings.confidence)
     rivals = _rivals(heard, parse)
     text = _text(parse)
-    confidence = round(fit * sum(r.share for r in rivals if _text(r.parse) == text), 4)
+    confidence = round(
+        fit * sum(r.share for r in rivals if _meaning(r.parse) == _meaning(parse)), 4
+    )
     if decoder.threshold is not None and confidence < decoder.threshold:
         reason = f"confidence {confidence:.2f} is below the threshold of {decoder.threshold:.2f}"
         return Result("no_match", confidence=confidence, reason=reason, nearest=text)
@@ -54,6 +56,7 @@ def command_result(heard: Heard) -> Result:
         return moment, moment
 
     def sure_of(first: int, end: int) -> float:
+        """Words are right at least as often as their whole sentence is."""
         return max(fit, float(word_fits[first:end].min())) if first < end else fit
 
     agreement = _agreement(parse, rivals)
@@ -80,6 +83,11 @@ def command_result(heard: Heard) -> Result:
 
 def _text(parse: "Parse") -> str:
     return " ".join(written for written, _, _ in parse.tokens if written != GARBAGE)
+
+
+def _meaning(parse: "Parse") -> object:
+    """Return what an application acts on, so that "a" against "an" casts no doubt on an order."""
+    return (parse.rule, parse.slots, parse.tags) if parse.slots else _text(parse)
 
 
 def _rivals(heard: Heard, best: "Parse") -> list[_Rival]:

@@ -3,23 +3,25 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from wfst_asr.core import container
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import require_extra
+from wfst_asr.core.files import PathArg
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.progress import track
 from wfst_asr.model.model import Model
 from wfst_asr.training.augment import distorter_for
 from wfst_asr.training.distort import Distorter
 from wfst_asr.training.network_batches import STEP, Batches
+from wfst_asr.training.recipes import Count, Share, Within
 from wfst_asr.training.trainer import Trainer
 
-_CHECKPOINT_UPDATES = 500
-_WARM_UP = 0.04  # share of the updates over which the learning rate rises
+_CHECKPOINT_UPDATES = 250
+_WARM_UP, _COOL_DOWN = 0.02, 0.8  # shares of the updates over which the rate rises and falls
 _log = logging.getLogger(__name__)
 
 
@@ -27,14 +29,14 @@ def network(
     trainer: Trainer,
     model: Model,
     *,
-    epochs: float = 20.0,
-    width: int = 256,
-    hidden: int = 640,
-    blocks: int = 8,
-    dropout: float = 0.05,
-    batch: int = 2048,
-    learning_rate: float = 0.003,
-    noise_folder: str | None = None,
+    epochs: float = 6.0,
+    width: Count = 192,
+    hidden: Count = 448,
+    blocks: Count = 6,
+    dropout: Share = 0.0,
+    batch: Annotated[int, Within(64, 100_000)] = 2048,
+    learning_rate: float = 0.005,
+    noise_folder: PathArg | None = None,
     device: str = "cpu",
 ) -> Model:
     """Replace the emissions by a network trained on the latest alignments, distorted afresh.
@@ -93,17 +95,26 @@ def _optimise(
     learning_rate: float,
     checkpoint: Path,
 ) -> Floats:
-    """Minimise cross-entropy with AdamW under a cosine schedule; return the pdfs' priors."""
+    """Minimise cross-entropy; return the pdfs' priors."""
     import torch
+
+    from wfst_asr.training.network_optimiser import Optimiser
 
     device = next(layers.parameters()).device
     accelerated = device.type != "cpu"
-    optimiser = torch.optim.AdamW(
-        layers.parameters(), betas=(0.9, 0.98), weight_decay=0.05, fused=True
-    )
+    optimiser = Optimiser(layers)
     counts = torch.ones(batches.tree.num_pdfs, device=device, dtype=torch.float64)
-    done = _restore(checkpoint, layers, optimiser, counts) if checkpoint.exists() else 0
+    state = {
+        str(n): t for n, t in enumerate([counts, *layers.state_dict().values(), *optimiser.state()])
+    }
+    done = 0
+    if checkpoint.exists():
+        with container.load(checkpoint, "checkpoint") as file:
+            done = file.manifest["done"]
+            for name, tensor in state.items():
+                tensor.copy_(torch.tensor(file.arrays[name]).reshape(tensor.shape))
     workers = trainer.jobs if accelerated else 0
+    torch.set_flush_denormal(True)  # the softmax underflows, and denormals are slow
     torch.set_num_threads(1 if accelerated else trainer.jobs)
     loader = torch.utils.data.DataLoader(
         batches, batch_size=None, sampler=range(done, updates), num_workers=workers,
@@ -122,42 +133,18 @@ def _optimise(
         track(loader, trainer.stage, total=updates - done), done
     ):
         progress = (update + 1) / (updates + 1)
-        rate = learning_rate * min(progress / _WARM_UP, 0.5 + 0.5 * np.cos(np.pi * progress))
-        optimiser.param_groups[0]["lr"] = float(rate)
+        rate = learning_rate * min(progress / _WARM_UP, 1, (1 - progress) / _COOL_DOWN)
         torch.manual_seed(batches.seed + update)  # so that dropout resumes exactly
         steps, pdfs = steps.to(device, non_blocking=True), pdfs.to(device, non_blocking=True).long()
         counts.index_add_(0, pdfs.clamp(min=0).ravel(), (pdfs >= 0).ravel().double())
         loss = loss_of(steps, pdfs)
-        optimiser.zero_grad()
+        layers.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(layers.parameters(), 1.0)
-        optimiser.step()
+        optimiser.step(rate)
         if (update + 1) % _CHECKPOINT_UPDATES == 0 or update + 1 == updates:
             trainer.record.passes.append((trainer.stage, -loss.item()))
             _log.info("update %d of %d: cross-entropy %.3f", update + 1, updates, loss.item())
-            _save(checkpoint, update + 1, layers, optimiser, counts)
+            arrays = {name: tensor.cpu().numpy() for name, tensor in state.items()}
+            container.save(checkpoint, "checkpoint", {"done": update + 1}, arrays)
     return (counts / counts.sum()).float().cpu().numpy()
-
-
-def _save(path: Path, done: int, layers: Any, optimiser: Any, counts: Any) -> None:
-    tensors = {"counts": counts} | {f"layers/{name}": t for name, t in layers.state_dict().items()}
-    for index, moments in optimiser.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
-    container.save(
-        path, "checkpoint", {"done": done}, {n: t.cpu().numpy() for n, t in tensors.items()}
-    )
-
-
-def _restore(path: Path, layers: Any, optimiser: Any, counts: Any) -> int:
-    import torch
-
-    with container.load(path, "checkpoint") as file:
-        parts: dict[str, dict[str, Any]] = {}
-        for key, array in file.arrays.items():
-            owner, _, name = key.rpartition("/")
-            parts.setdefault(owner, {})[name] = torch.tensor(array).squeeze()
-        counts.copy_(parts.pop("")["counts"])
-        layers.load_state_dict(parts.pop("layers"))
-        state = {int(index): moments for index, moments in parts.items()}
-        optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-        return file.manifest["done"]

@@ -1,0 +1,82 @@
+"""Train the bundled models: `python -m recipes.en_us CORPUS... --work FOLDER`.
+
+docs/models.md lists the corpora. The noise, and the clips that confidence is fitted to, come from
+../shared/data. A killed run resumes from the work folder.
+"""
+
+import argparse
+import logging
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import wfst_asr as asr
+from benchmarks.tasks import DATA
+from recipes.confidence import with_confidence
+from wfst_asr.core.resources import bundled
+
+CREDIT = (
+    "Trained on parts of LibriSpeech (Panayotov, Chen, Povey and Khudanpur; CC BY 4.0) and on "
+    "speechocean762 (Zhang et al.; free for any use), with noise from ESC-10 (Piczak and the "
+    "Freesound contributors it lists; CC BY and CC0). Pronunciations are from the CMU Pronouncing "
+    "Dictionary (BSD-style licence)."
+)
+NOISE = str(DATA / "noise")
+CLEAN = [
+    {"stage": "monophones"},
+    {"stage": "triphones", "leaves": 2000, "gaussians": 10000, "passes": 10},
+    {"stage": "pronunciations"},
+    {"stage": "lda", "leaves": 2000, "gaussians": 20000, "cepstra": 16},
+]
+STAGES = {
+    "en-us": [
+        {"stage": "augment", "noise_folder": NOISE},
+        {"stage": "lda", "leaves": 2200, "gaussians": 19000, "cepstra": 16},
+        {"stage": "augment", "noise_folder": NOISE, "noise": 0.95, "most_decibels": 22,
+         "silence": 0.8, "narrow_band": 0.1, "excerpts": 0.25},
+        {"stage": "sat", "leaves": 2400, "gaussians": 19000},
+        {"stage": "mmi", "fraction": 0.2},
+    ],
+    "en-us-hybrid": [{"stage": "network", "noise_folder": NOISE}],
+}  # fmt: skip
+SETTINGS: dict[str, dict] = {"en-us": {}, "en-us-hybrid": {}}
+
+
+def finished(name: str, model: asr.Model) -> asr.Model:
+    """Return a trained model with its decoding defaults, its confidence weights and its credit."""
+    recipe = [
+        {key: "ESC-10" if key == "noise_folder" else value for key, value in step.items()}
+        for step in CLEAN + STAGES[name]
+    ]
+    model = replace(model, provenance=model.provenance | {"recipe": recipe, "credit": CREDIT})
+    return with_confidence(model.with_settings(**SETTINGS[name]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="+", type=Path)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--models", nargs="+", choices=list(STAGES), default=list(STAGES))
+    options = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("wfst_asr").setLevel(logging.INFO)
+
+    test_readers = {path.name for path in (DATA / "librispeech" / "dev-clean-2").iterdir()}
+    by_id = {
+        utterance.id: utterance
+        for corpus in options.corpora
+        for utterance in asr.read_corpus(corpus)
+        if not (
+            utterance.speaker in test_readers and utterance.id.startswith(f"{utterance.speaker}-")
+        )
+    }
+    asr.train(list(by_id.values()), recipe=CLEAN, work=options.work / "clean")
+    for name in options.models:
+        if not (work := options.work / name).exists():
+            shutil.copytree(options.work / "clean", work)
+        model = asr.train(list(by_id.values()), recipe=CLEAN + STAGES[name], work=work)
+        finished(name, model).save(bundled("models") / f"{name}.model")
+
+
+if __name__ == "__main__":
+    main()
