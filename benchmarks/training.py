@@ -16,13 +16,11 @@ import wfst_asr as asr
 from benchmarks.tasks import DATA, DIGITS
 from wfst_asr.training.presets import RECIPES
 
-AN4, LIBRISPEECH = DATA / "an4" / "etc", DATA / "librispeech"
+AN4, LIBRI = DATA / "an4" / "etc", DATA / "librispeech"
 CORPORA = {
     "an4": (AN4 / "an4_train.fileids", AN4 / "an4_test.fileids", AN4 / "an4.lm", AN4 / "an4.dic"),
-    "librispeech": (
-        LIBRISPEECH / "train-clean-5", LIBRISPEECH / "dev-clean-2", LIBRISPEECH / "3gram.arpa.gz", None,
-    ),
-}  # fmt: skip
+    "librispeech": (LIBRI / "train-clean-5", LIBRI / "dev-clean-2", LIBRI / "3gram.arpa.gz", None),
+}
 ADAPTING: dict[str, dict[str, object]] = {
     "fMLLR": {"method": "fmllr"},
     "MLLR": {"method": "mllr"},
@@ -96,7 +94,8 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     if arguments.task == "adapt":
-        return adaptation(arguments.model)
+        adaptation(arguments.model)
+        return
     with tempfile.TemporaryDirectory() as scratch:
         totals = ours(arguments.task, arguments.test, arguments.keep or Path(scratch, "ours"))
         log = arguments.kaldi_log.read_text() if arguments.kaldi_log else ""

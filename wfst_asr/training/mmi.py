@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from wfst_asr.core.arrays import Bools, Doubles
+from wfst_asr.core.errors import AsrError
 from wfst_asr.core.progress import track
 from wfst_asr.emissions.base import Emissions, Occupancy, Statistics
 from wfst_asr.estimate.gaussians import gaussians_of
@@ -48,6 +49,8 @@ def mmi(
         gmm = prior = gaussians_of(replace(model, emissions=emissions))
         for _ in track(range(passes), trainer.stage):
             sums = trainer.total(_accumulate, replace(model, emissions=gmm), boost)
+            if not sums.get("frames"):
+                raise AsrError("mmi has no clips to learn from", "give it a larger fraction")
             trainer.record.passes.append((trainer.stage, float(sums["score"] / sums["frames"])))
             gmm = extended_baum_welch(gmm, sums["right"], sums["wrong"], prior, smoothing)
         return gmm

@@ -8,7 +8,8 @@ from wfst_asr.training.recipes import Step
 _OPENING: list[Step] = [
     {"stage": "monophones"},
     {"stage": "triphones", "passes": 8},
-    {"stage": "pronunciations"},
+    # Pauses by word would choose between homophones wherever a flat language model does not.
+    {"stage": "pronunciations", "pauses": "overall"},
 ]
 _SAT: list[Step] = [*_OPENING, {"stage": "lda", "splice": 6, "passes": 8}, {"stage": "sat"}]
 
