@@ -22,12 +22,12 @@ def durations(
     model: Model,
     *,
     longest: Annotated[int, Within(2, 30)] = 5,
-    weight: Share = 0.3,
+    weight: Share = 0.1,
 ) -> Model:
     """Learn each speech state's probability of lasting 1, 2, ... frames.
 
-    From `longest` frames on, the probabilities fall off geometrically. They deserve more trust
-    than self-loops do, so `weight` becomes the model's `transition_scale`.
+    From `longest` frames on, the probabilities fall off geometrically. `weight` becomes
+    the model's `transition_scale`.
     """
     special, speech = model.topologies[: ANY_SPEECH + 1], model.topologies[ANY_SPEECH + 1 :]
     if any(len(topology) > topology.num_slots for topology in speech):
