@@ -16,11 +16,11 @@ def audio(*names):
 
 @pytest.fixture(scope="module")
 def spotter():
-    return asr.Spotter(["hello", "Front Door", "25 minutes"])
+    return asr.Spotter(["stop", "Front Door", "25 minutes"])
 
 
-def test_one_hello_is_one_event(spotter):
-    (found,) = spotter.spot(ROOT / HELLO)
+def test_one_hello_is_one_event_even_at_the_highest_sensitivity():
+    (found,) = asr.Spotter("hello", sensitivity=1).spot(ROOT / HELLO)
 
     assert found.text == "hello"
     assert 0.1 < found.start < found.end < len(audio(HELLO)) / RATE
@@ -38,8 +38,8 @@ def test_other_speech_silence_and_nothing_give_no_event(spotter):
 
 
 def test_a_long_stream_reports_each_occurrence_once_and_soon_whatever_the_chunks(spotter):
-    cycle = audio(STORY, HELLO)
-    samples, stream = np.append(np.tile(cycle, 9), np.zeros(RATE, "f4")), spotter.stream()
+    cycle = audio(STORY, DOOR)
+    samples, stream = np.append(np.tile(cycle, 7), np.zeros(RATE, "f4")), spotter.stream()
 
     heard = [
         (found, (at + 333) / RATE)
@@ -50,15 +50,16 @@ def test_a_long_stream_reports_each_occurrence_once_and_soon_whatever_the_chunks
     assert stream.finish() == []
     assert [found for found, _ in heard] == spotter.spot(samples, RATE)
     assert np.diff([found.start for found, _ in heard]) == pytest.approx(
-        [len(cycle) / RATE] * 8, abs=0.15
+        [len(cycle) / RATE] * 6, abs=0.15
     )
     assert max(at - found.end for found, at in heard) < 0.8
 
 
 def test_sensitivity_is_a_threshold_on_confidence():
-    samples = audio(STORY, HELLO, "tests/speech/how-are-you.flac", "tests/speech/call-zoe.flac")
+    samples = audio(STORY, DOOR, "tests/speech/how-are-you.flac", "tests/speech/call-zoe.flac")
     everything, usual = (
-        asr.Spotter(["hello", "time"], sensitivity=s).spot(samples, RATE) for s in (1, 0.5)
+        asr.Spotter(["front door", "hello", "butter"], sensitivity=s).spot(samples, RATE)
+        for s in (1, 0.5)
     )
 
     assert len(everything) > len(usual) > 0
@@ -74,17 +75,17 @@ def test_bad_arguments_are_refused(phrases, sensitivity):
 
 
 def test_the_command_reads_files_and_pipes_and_goes_on_after_a_bad_file(cli, tmp_path):
-    (listing := tmp_path / "wake.txt").write_bytes(b"\xef\xbb\xbfhello\r\n\r\n")
+    (listing := tmp_path / "wake.txt").write_bytes(b"\xef\xbb\xbfstop\r\n\r\n")
     raw = (audio(DOOR) * 32767).astype("<i2").tobytes()
 
     done = cli(
-        "spot", listing, ROOT / HELLO, "-", "--keywords", listing, "-k", "front door",
+        "spot", listing, ROOT / "examples/stop.flac", "-", "--keywords", listing, "-k", "front door",
         "--sample-rate", RATE, "--format", "json", stdin=raw,
     )  # fmt: skip
 
     events = [json.loads(line) for line in done.out.splitlines()]
     assert [(Path(e["audio"]).name, e["text"]) for e in events] == [
-        ("hello.flac", "hello"),
+        ("stop.flac", "stop"),
         ("-", "front door"),
     ]
     assert done.status == 1

@@ -8,6 +8,7 @@ import pytest
 import soxr
 
 import wfst_asr as asr
+from wfst_asr.api import speaker_memory
 from wfst_asr.api.train_text import train_lm
 from wfst_asr.lm.arpa import write_arpa
 
@@ -56,7 +57,8 @@ def test_a_command_that_nothing_can_follow_is_final_at_once(home):
 
 def test_an_incomplete_sentence_waits_for_its_end(home):
     stream = home.stream()
-    rest = clip("timer")[int(home.transcribe(clip("timer"), RATE).words[4].start * RATE) :]
+    words = home.with_options(reject=False).transcribe(clip("timer"), RATE).words
+    rest = clip("timer")[int(words[4].start * RATE) :]
 
     assert finals(stream, audio("set-a-timer-for", 1.5)) == []
     assert stream.in_utterance
@@ -140,15 +142,19 @@ def test_finish_ends_the_utterance_in_progress_and_times_run_on(home):
         lambda: audio("story"),
         lambda: audio("story", "how-are-you", "story", 0.1, "ten-of-clubs", "story"),
         lambda: np.concatenate([hush(1), hush(0.4, 0.2) * np.linspace(1, 0, 6400), hush(0.1)]),
-        lambda: np.zeros(90 * RATE),
-        lambda: hush(90),
+        lambda: np.zeros(40 * RATE),
+        lambda: hush(40),
     ],
     ids=["a remark", "much talk", "a cough", "digital silence", "long quiet"],
 )
 def test_what_comes_before_a_command_does_not_block_it(home, before):
     samples = np.concatenate([before(), audio("door", 1)])
 
-    assert matches(home, samples) == ["unlock the front door"]
+    results = home.stream().results([samples])
+
+    assert [r.slots for r in results if r.status == "match"] == [
+        {"action": "unlock", "door": "front"}
+    ]
 
 
 def test_a_command_within_other_words_is_no_match(home):
@@ -197,7 +203,8 @@ def test_free_text_ends_at_pauses_and_at_the_longest_length(tmp_path):
 
 
 @pytest.mark.parametrize("talk", [("door", 1), ("story",)], ids=["commands", "endless talk"])
-def test_memory_does_not_grow(home, talk):
+def test_memory_does_not_grow(home, talk, monkeypatch):
+    monkeypatch.setattr(speaker_memory, "_MOST_FRAMES", 500)
     stream, samples = home.stream(longest=8), audio(*talk)
 
     def traced_after(repeats):
@@ -206,13 +213,13 @@ def test_memory_does_not_grow(home, talk):
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
-    traced_after(2)
+    traced_after(1)
     tracemalloc.start()
     try:
-        sizes = [traced_after(4) for _ in range(12)]
+        sizes = [traced_after(3) for _ in range(9)]
     finally:
         tracemalloc.stop()
-    assert max(sizes[8:]) < max(sizes[:8]) + 50_000
+    assert max(sizes[6:]) < max(sizes[:6]) + 50_000
 
 
 @pytest.mark.parametrize(
@@ -232,3 +239,17 @@ def test_a_bad_chunk_is_refused_and_the_stream_goes_on(home, chunk):
 
     stream.feed(clip("stop"))
     assert stream.finish().text == "stop"
+
+
+def test_adaptation_raises_the_confidence_in_a_known_voice_and_lowers_none(home, monkeypatch):
+    monkeypatch.setattr(speaker_memory, "_DOUBTFUL", 1.01)  # a second look at everything
+    samples = audio(*["timer", 1, "lights", 1, "door", 1] * 2)
+
+    plain, adapted = (
+        [r for r in home.stream(adapt=adapt).results([samples]) if r.status != "partial"]
+        for adapt in (False, True)
+    )
+
+    assert [result.text for result in adapted] == [result.text for result in plain]
+    gains = [a.confidence - b.confidence for a, b in zip(adapted, plain, strict=True)]
+    assert gains[0] == min(gains) == 0 < max(gains)

@@ -22,10 +22,8 @@ from wfst_asr.emissions.diagonal import DiagonalGmm, mean_and_variance
 from wfst_asr.estimate.fmllr import accumulate_fmllr, estimate_fmllr, speech_only
 from wfst_asr.features.frontend import Features, apply_affine
 
-SURE = 0.8
-"""A match with this confidence is learnt from, and needs no second look."""
-
-_HOPELESS = 0.01  # confidence below which no transform would help
+_SURE = 0.8  # confidence from which a match is learnt from
+_HOPELESS, _DOUBTFUL = 0.01, 0.6  # between these, a second look may change the outcome
 _MOST_FRAMES, _FEWEST_FRAMES = 3000, 200  # of speech: to remember, and to estimate from
 _ALIKE = 0.3  # cosine between the accents of one voice
 
@@ -50,11 +48,11 @@ class SpeakerMemory:
         gmm = decoder.model.speaker_adapted or decoder.model.emissions
         if not isinstance(gmm, DiagonalGmm) or result.confidence < _HOPELESS:
             return result
-        if result.confidence < SURE and self._remembered:
+        if result.confidence < _DOUBTFUL and self._remembered:
             second = self._second_look(ending, gmm)
             if second is not None and second.result.confidence > result.confidence:
                 ending = second
-        if ending.result.status == "match" and ending.result.confidence >= SURE:
+        if ending.result.status == "match" and ending.result.confidence >= _SURE:
             self._remembered.append(_speech_of(ending, gmm))
             while sum(len(speech.pdfs) for speech in self._remembered) > _MOST_FRAMES:
                 self._remembered.popleft()

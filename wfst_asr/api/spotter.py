@@ -50,6 +50,9 @@ class Spotter:
         )  # fmt: skip
         parser = Parser(wanted, recognizer.graph.readings)
 
+        if parser.parse([]) is not None:
+            raise AsrError("one of the phrases has nothing to say aloud", "write it in words")
+
         def name(words: Sequence[str]) -> str | None:
             parse = parser.parse(words)
             return None if parse is None else " ".join(token[0] for token in parse.tokens)

@@ -30,6 +30,7 @@ _AT_ONCE = 8  # frames of silence that end a sentence which nothing can follow
 _BREAK = 30  # frames of quiet after which a new sentence may begin
 _LEAD_IN = 20  # frames before the speech that such a sentence is searched from
 _MAX_SEARCHES = 3
+_GIVEN_UP = 0.8  # of the patience; a path's silence may begin a little after the quiet does
 _LEAST_SPEECH = 12  # frames, below which a failure to match is not worth a result
 
 
@@ -140,6 +141,7 @@ class Utterance:
         decoder = searches.decoder
         self._decoder, self._searches, self._start = decoder, searches, start
         self._has_grammar = decoder.compiled.grammar is not None
+        self._rejects = self._has_grammar and decoder.threshold is not None
         bank = decoder.model.frontend.filterbank
         self._rate = bank.sample_rate / bank.frame_shift
         self._pause, self._longest = waits.pause * self._rate, waits.longest * self._rate
@@ -177,7 +179,7 @@ class Utterance:
         if not count:
             return
         resumed = self._activity.hear(loud[:count], scored.background, _BREAK)
-        if resumed is not None and self._decoder.threshold is not None and self._has_grammar:
+        if resumed is not None and self._rejects:
             self._begin_again(max(0, _LEAD_IN - resumed))
         for attempt in self._attempts:
             attempt.advance(scored)
@@ -260,7 +262,20 @@ class Utterance:
         values, loud = self._features_from(attempt.first)
         count = self.frames - attempt.first
         features = Features(values[:count], loud[:count])
-        return Ending(result_of(self._decoder, [heard]), heard, features)
+        result = result_of(self._decoder, [heard])
+        if result.status == "match" and self._abandoned(attempt):
+            nearest = " ".join(word for word in attempt.words if word != GARBAGE)
+            result = Result("no_match", reason="the sentence was not finished", nearest=nearest)
+        return Ending(result, heard, features)
+
+    def _abandoned(self, attempt: _Attempt) -> bool:
+        """Tell whether the best path has long been waiting in the middle of a sentence.
+
+        A path that squeezes an ending into the last word can still look good enough to match.
+        """
+        if not self._rejects or attempt.silence < _GIVEN_UP * self._patience:
+            return False
+        return not self._decoder.compiled.parser.progress(attempt.words).complete
 
     def _over(self, ending: Ending) -> Ending:
         self._searches.release(self._attempts[0].hearing)

@@ -26,7 +26,7 @@ _LONGEST_PAUSE = 50  # frames between the words of one phrase
 _RESTART, _REPLAYED = 2000, 500  # frames: the search's history is cut from the one to the other
 # Of a constant; the margin over any phones, averaged by phone and by frame; the margin over
 # garbage; and the log of the number of phones.
-_WEIGHTS = -1.0, 6.0, 6.0, 6.0, 1.0
+_WEIGHTS = 0.3, 4.5, 13.5, 9.0, 1.5
 
 
 @dataclass(frozen=True)
