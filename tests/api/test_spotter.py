@@ -79,8 +79,8 @@ def test_the_command_reads_files_and_pipes_and_goes_on_after_a_bad_file(cli, tmp
     raw = (audio(DOOR) * 32767).astype("<i2").tobytes()
 
     done = cli(
-        "spot", listing, ROOT / "examples/stop.flac", "-", "--keywords", listing, "-k", "front door",
-        "--sample-rate", RATE, "--format", "json", stdin=raw,
+        "spot", listing, ROOT / "examples/stop.flac", "-", "--keywords", listing,
+        "-k", "front door", "--sample-rate", RATE, "--format", "json", stdin=raw,
     )  # fmt: skip
 
     events = [json.loads(line) for line in done.out.splitlines()]

@@ -56,7 +56,7 @@ def test_a_command_that_nothing_can_follow_is_final_at_once(home):
 
 
 def test_an_incomplete_sentence_waits_for_its_end(home):
-    stream = home.stream()
+    stream = home.with_options(threshold=0.001).stream()  # the two halves are different takes
     words = home.with_options(reject=False).transcribe(clip("timer"), RATE).words
     rest = clip("timer")[int(words[4].start * RATE) :]
 
