@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from benchmarks.tasks import DATA, RATE
 from wfst_asr.audio.pauses import cut_at_pauses
 from wfst_asr.audio.read import read_audio
 from wfst_asr.corpus.read import read_corpus
 from wfst_asr.corpus.transcripts import read_segmentation
 
-ARCTIC = Path(__file__).resolve().parents[2] / "shared/data/arctic"
-RATE = 16_000
+ARCTIC = DATA / "arctic"
 
 
 def time_reading(speech: np.ndarray, folder: Path) -> None:

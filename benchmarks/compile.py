@@ -3,25 +3,19 @@
 Each job runs in a process of its own, with kernels and dictionaries warm and no graph cache.
 """
 
-import multiprocessing
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import wfst_asr as asr
-from benchmarks.lg import random_words, usage
+from benchmarks.lg import random_words
+from benchmarks.processes import apart, own_peak, timed
 from benchmarks.tasks import COFFEE, RATE, to_pcm
 
 CALL = "#JSGF V1.0; grammar phone; public <call> = call <contact>; <contact> = {};"
 SPOKEN = {"call-bob-ng": "bob ng", "call-zoe": "zoe"}
 SPEECH = Path(__file__).resolve().parents[1] / "tests" / "speech"
 REPEATS = 5
-
-
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    began = usage()[0]
-    return work(), usage()[0] - began
 
 
 def names(count: int) -> list[str]:
@@ -55,9 +49,9 @@ def coffee() -> tuple[float, float]:
 
 def ours(contacts: list[str]) -> tuple[float, float, int, float]:
     recognizer = asr.Recognizer(asr.grammar_from_text(CALL.format("nobody")), reject=False)
-    before = usage()[1]
+    before = own_peak()
     swapped, seconds = timed(lambda: recognizer.with_lists(contact=contacts))
-    grown = usage()[1] - before
+    grown = own_peak() - before
     return seconds, *decoding(lambda clip: swapped.transcribe(clip, RATE).text), grown
 
 
@@ -77,11 +71,6 @@ def sphinx(contacts: list[str]) -> tuple[float, float, int]:
         return hypothesis.hypstr if (hypothesis := decoder.hyp()) else ""
 
     return timed(swap)[1], *decoding(recognise)
-
-
-def apart(job: Callable[..., Any], *args: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(job, *args).result()
 
 
 def main() -> None:

@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from time import process_time
 
+from benchmarks.tasks import COFFEE
 from wfst_asr.core.errors import AsrError
 from wfst_asr.grammar.automaton import build_automaton
 from wfst_asr.grammar.load import grammar_from_text, load_grammar
 from wfst_asr.grammar.parse import Parser
 
-COFFEE = Path(__file__).resolve().parents[2] / "shared/data/coffee-orders/coffee.jsgf"
 ORDER = "can i get a dark roast twelve ounce single shot iced mocha with soy milk and some sugar"
 
 

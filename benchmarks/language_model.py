@@ -8,9 +8,6 @@ pays for its estimate of <unk>. `--scale N` also trains on N variants of the tex
 import argparse
 import gzip
 import math
-import os
-import resource
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -18,18 +15,13 @@ from time import process_time
 
 import numpy as np
 
+from benchmarks.processes import run_command, run_program
+from benchmarks.tasks import DATA
 from wfst_asr.lm.acceptor import to_machine
 from wfst_asr.lm.arpa import read_arpa
 from wfst_asr.lm.ngram import ROOT, NGram
 
-BOOKS = Path(__file__).resolve().parents[2] / "shared/data/librispeech"
-
-
-def cpu_seconds(*command: object) -> float:
-    before = os.times()
-    subprocess.run([str(part) for part in command], check=True, capture_output=True)
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4])
+BOOKS = DATA / "librispeech"
 
 
 def known_word_perplexity(ngram: NGram, lines: list[str]) -> float:
@@ -59,7 +51,7 @@ def compare(folder: Path, lines: list[str], order: int) -> None:
         "IRSTLM improved Kneser-Ney": [*peer, "-lm=ikn"],
     }
     for name, command in commands.items():
-        seconds = cpu_seconds(*command)
+        seconds = run_program(*command).seconds
         ngram = read_arpa(arpa)
         score = known_word_perplexity(ngram, lines[cut:])
         print(
@@ -75,10 +67,9 @@ def at_scale(folder: Path, lines: list[str], order: int, copies: int) -> None:
         for _ in range(copies):
             swapped = np.where(rng.random(len(words)) < 0.2, rng.permutation(words), words)
             file.write(" ".join(swapped) + "\n")
-    seconds = cpu_seconds(sys.executable, "-m", "wfst_asr", "train-lm", folder / "large",
-                          "--order", order, "-o", folder / "large.arpa")  # fmt: skip
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-    print(f"{copies * (len(words) - len(lines)):,} words: {seconds:.1f} s, {peak:.1f} GB")
+    used = run_command("train-lm", folder / "large", "--order", order, "-o", folder / "large.arpa")
+    count = copies * (len(words) - len(lines))
+    print(f"{count:,} words: {used.seconds:.1f} s, {used.megabytes / 1024:.1f} GB")
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ import soundfile
 from rapidfuzz.distance import Levenshtein
 
 import wfst_asr as asr
-from benchmarks.compile import apart
+from benchmarks.processes import apart, own_peak
 from benchmarks.tasks import DATA, RATE, clips
 from wfst_asr.api.train_text import train_lm
 from wfst_asr.decode.dictation import dictation_result, lattice_of
@@ -75,8 +75,7 @@ def peak_memory(minutes: int, model: str) -> float:
 
 def transcribe_alone(path: Path, model: str) -> float:
     asr.Recognizer(lm=DATA / "an4/etc/an4.lm", model=model).transcribe(path)
-    status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return own_peak()
 
 
 def main() -> None:

@@ -4,14 +4,13 @@ Each job runs in a process of its own, so that its peak memory is its own.
 """
 
 import argparse
-import multiprocessing
-import resource
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.processes import apart, own_peak, timed
+from benchmarks.tasks import COFFEE, DATA
 from wfst_asr.compiler.grammar import WordGraph, g_from_automaton, g_from_ngram
 from wfst_asr.compiler.lg import PhoneGraphs, compile_lg
 from wfst_asr.core.machine import Machine
@@ -21,14 +20,6 @@ from wfst_asr.grammar.automaton import build_automaton
 from wfst_asr.grammar.load import grammar_from_text, load_grammar
 from wfst_asr.lexicon.read import english_lexicon
 from wfst_asr.lm.arpa import read_arpa
-
-DATA = Path(__file__).resolve().parents[2] / "shared/data"
-
-
-def usage() -> tuple[float, float]:
-    """Return CPU seconds and peak megabytes so far, child processes included."""
-    both = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    return sum(u.ru_utime + u.ru_stime for u in both), max(u.ru_maxrss for u in both) / 1024
 
 
 def random_words(count: int) -> list[str]:
@@ -44,19 +35,17 @@ def english_phones() -> PhoneSet:
 
 def measure(name: str, make_g: Callable[[], WordGraph], phones: PhoneSet) -> None:
     require_pynini()
-    lexicon, began = english_lexicon(), usage()[0]
-    g = make_g()
-    built = usage()[0]
-    lg = compile_lg(*g, lexicon, phones)
-    ended, peak = usage()
+    lexicon = english_lexicon()
+    g, for_g = timed(make_g)
+    lg, for_lg = timed(compile_lg, *g, lexicon, phones)
     print(
-        f"{name:14} G {built - began:6.3f} s, LG {ended - built:6.3f} s, peak {peak:5.0f} MB,"
+        f"{name:14} G {for_g:6.3f} s, LG {for_lg:6.3f} s, peak {own_peak():5.0f} MB,"
         f" {lg.num_states:,} states, {lg.num_arcs:,} arcs"
     )
 
 
 def coffee(phones: PhoneSet) -> None:
-    grammar = load_grammar(DATA / "coffee-orders/coffee.jsgf")
+    grammar = load_grammar(COFFEE)
     measure("coffee orders", lambda: g_from_automaton(build_automaton(grammar, {})), phones)
 
 
@@ -77,10 +66,8 @@ def transcripts(phones: PhoneSet) -> None:
     for size, repeats in (35, 1000), (100_000, 3):
         labels = np.random.default_rng(0).integers(1, 5001, size).tolist()
         g = Machine.of([(at, at + 1, word, word, 0) for at, word in enumerate(labels)], {size: 0})
-        began = usage()[0]
-        for _ in range(repeats):
-            graphs.compose(g)
-        print(f"transcript of {size:,} words: {(usage()[0] - began) / repeats * 1000:.2f} ms")
+        seconds = sum(timed(graphs.compose, g)[1] for _ in range(repeats))
+        print(f"transcript of {size:,} words: {seconds / repeats * 1000:.2f} ms")
 
 
 def main() -> None:
@@ -90,11 +77,7 @@ def main() -> None:
     jobs += [(trigrams,)] * parser.parse_args().ngram
     phones = english_phones()
     for job, *args in jobs:
-        process = multiprocessing.get_context("spawn").Process(target=job, args=(phones, *args))
-        process.start()
-        process.join()
-        if process.exitcode:
-            raise SystemExit(process.exitcode)
+        apart(job, phones, *args)
 
 
 if __name__ == "__main__":

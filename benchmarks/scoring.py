@@ -4,27 +4,18 @@ The references are LibriSpeech dev-clean-2, and the hypotheses are copies with s
 """
 
 import re
-import resource
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.processes import run_command, run_program
+from benchmarks.tasks import DATA
 from wfst_asr.corpus.read import read_corpus
 from wfst_asr.evaluate.score import score
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared/data/librispeech/dev-clean-2"
-OURS = [sys.executable, "-m", "wfst_asr"]
+CORPUS = DATA / "librispeech/dev-clean-2"
 Sentences = dict[str, list[str]]
-
-
-def run(*command: object) -> tuple[str, float]:
-    """Return what a command prints, and the CPU time of its whole process."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
-    return done.stdout, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def garbled(truth: Sentences, rate: float, rng: np.random.Generator) -> Sentences:
@@ -38,38 +29,43 @@ def garbled(truth: Sentences, rate: float, rng: np.random.Generator) -> Sentence
     return {name: [new for word in words for new in heard(word)] for name, words in truth.items()}
 
 
+def as_trn(texts: Sentences) -> str:
+    return "".join(f"{' '.join(words)} ({name})\n" for name, words in texts.items())
+
+
+def as_ctm(texts: Sentences) -> str:
+    lines = (f"{name} 1 {0.3 * place:.1f} 0.3 {word} 0.9\n"
+             for name, words in texts.items() for place, word in enumerate(words))  # fmt: skip
+    return "".join(lines)
+
+
 def compare_scores(label: str, truth: Sentences, guess: Sentences, folder: Path) -> None:
     """Print both programs' error counts and times."""
-    ref, hyp = folder / "ref.trn", folder / "hyp.trn"
-    for path, texts in (ref, truth), (hyp, guess):
-        path.write_text("".join(f"{' '.join(words)} ({name})\n" for name, words in texts.items()))
-    ours, our_time = run(*OURS, "score", ref, hyp)
-    theirs, their_time = run(
-        "sctk", "sclite", "-r", ref, "-h", hyp, "-i", "rm", "-o", "pra", "stdout"
-    )
-    rows = np.array(re.findall(r"#I\) \d+ (\d+) (\d+) (\d+)", theirs), int)
-    print(f"{label}\n  score   {our_time:5.2f} s  {ours.splitlines()[-3]}")
-    print(f"  sclite  {their_time:5.2f} s  substituted, deleted, inserted: {rows.sum(axis=0)}")
+    (ref := folder / "ref.trn").write_text(as_trn(truth))
+    (hyp := folder / "hyp.trn").write_text(as_trn(guess))
+    ours = run_command("score", ref, hyp)
+    theirs = run_program("sctk", "sclite", "-r", ref, "-h", hyp, "-i", "rm", "-o", "pra", "stdout")
+    rows = np.array(re.findall(r"#I\) \d+ (\d+) (\d+) (\d+)", theirs.out), int)
+    print(f"{label}\n  score   {ours.seconds:5.2f} s  {ours.out.splitlines()[-3]}")
+    print(f"  sclite  {theirs.seconds:5.2f} s  substituted, deleted, inserted: {rows.sum(axis=0)}")
 
 
 def compare_votes(truth: Sentences, systems: list[Sentences], folder: Path) -> None:
     """Print both programs' error rates and times, and how far their outputs differ."""
     paths = [folder / f"{number}.ctm" for number in range(len(systems))]
     for path, system in zip(paths, systems, strict=True):
-        lines = (f"{name} 1 {0.3 * place:.1f} 0.3 {word} 0.9\n"
-                 for name, words in system.items() for place, word in enumerate(words))  # fmt: skip
-        path.write_text("".join(lines))
-    output, our_time = run(*OURS, "combine", *paths)
-    (folder / "ours.ctm").write_text(output)
+        path.write_text(as_ctm(system))
+    ours = run_command("combine", *paths)
+    (folder / "ours.ctm").write_text(ours.out)
     inputs = [part for path in paths for part in ("-h", path, "ctm")]
-    _, their_time = run("sctk", "rover", *inputs, "-o", folder / "nist", "-m", "meth1")
+    theirs = run_program("sctk", "rover", *inputs, "-o", folder / "nist", "-m", "meth1")
     nist = dict.fromkeys(truth, "")  # in the order written: its averaged times may not be sorted
     for name, *_, word, _ in map(str.split, (folder / "nist").read_text().splitlines()):
         nist[name] += f" {word}"
     texts = {name: " ".join(words) for name, words in truth.items()}
     print(f"Voting among systems with WER {[round(score(texts, p).wer, 1) for p in paths]}")
-    print(f"  combine {our_time:5.2f} s  WER {score(texts, folder / 'ours.ctm').wer:.2f}%")
-    print(f"  rover   {their_time:5.2f} s  WER {score(texts, nist).wer:.2f}%")
+    print(f"  combine {ours.seconds:5.2f} s  WER {score(texts, folder / 'ours.ctm').wer:.2f}%")
+    print(f"  rover   {theirs.seconds:5.2f} s  WER {score(texts, nist).wer:.2f}%")
     print(f"  words that differ: {score(nist, folder / 'ours.ctm').wer:.2f}%")
 
 
