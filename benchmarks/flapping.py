@@ -3,12 +3,10 @@
 import logging
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import wfst_asr as asr
 from benchmarks.tasks import DATA
 from wfst_asr.core.phones import phone_of, unstressed
-from wfst_asr.core.resources import bundled
 from wfst_asr.lexicon.read import english_lexicon
 
 _MOST_WORDS = 13
@@ -20,7 +18,7 @@ def can_flap(word: str) -> bool:
     return len(ways) == 1 and bool(re.search(r"[12] (R )?T \w+0", " ".join(ways[0].phones)))
 
 
-def winner(utterance: asr.Utterance, rules: Path | None) -> tuple[float, list[tuple[str, str]]]:
+def winner(utterance: asr.Utterance, rules: str | None) -> tuple[float, list[tuple[str, str]]]:
     """Return the best path's cost, and each of its words that can flap with the phones chosen."""
     grammar = asr.grammar_from_phrases([utterance.text.lower()])
     recognizer = asr.Recognizer(grammar, rules=rules, beam=60, lattice_beam=0)
@@ -39,7 +37,7 @@ def comparisons() -> Iterator[tuple[float, list[tuple[str, str, str]]]]:
         words = utterance.text.lower().split()
         if len(words) <= _MOST_WORDS and any(map(can_flap, words)):
             plain = winner(utterance, None)
-            ruled = winner(utterance, bundled("lexicons") / "flapping.rules")
+            ruled = winner(utterance, "flapping")
             yield plain[0] - ruled[0], [(*a, b[1]) for a, b in zip(plain[1], ruled[1], strict=True)]
 
 

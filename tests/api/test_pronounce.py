@@ -7,7 +7,7 @@ def test_origins_are_printed_and_the_output_is_a_lexicon(cli, tmp_path):
     assert (run.status, origins) == (0, {"Lamp": "lexicon", "21st": "rule", "zigbee": "guess"})
 
     (tmp_path / "words.dict").write_text(run.out)
-    again = pronounce("zigbee 21st", lexicons=[tmp_path / "words.dict"])
+    again = pronounce("zigbee 21st", lexicon=str(tmp_path / "words.dict"))
     assert again.lexicon == pronounce(["zigbee", "21st"]).lexicon
     assert set(again.origins.values()) == {"lexicon"}
 

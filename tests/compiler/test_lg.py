@@ -8,7 +8,6 @@ import pytest
 
 from wfst_asr.compiler import lg as lg_module
 from wfst_asr.compiler import words as words_module
-from wfst_asr.compiler.lexicon import build_l
 from wfst_asr.compiler.lg import PhoneGraphs, compile_lg, g_fst, l_fst, lg_fst
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.machine import Machine
@@ -124,16 +123,13 @@ def test_lg_keeps_the_best_cost_of_every_way_to_say_every_sentence(seed, direct,
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_transcript_graphs_and_l_keep_sums_over_paths(seed):
+def test_transcript_graphs_keep_sums_over_paths(seed):
     g, (lexicon, silence) = random_g(seed, epsilon_cycles=False), options(seed)
     expected = pytest.approx(fold_costs(spoken(g, lexicon, silence, 2), log_sum), abs=1e-4)
 
     graph = PhoneGraphs(WORDS, lexicon, PHONES, silence_probability=silence).compose(g)
-    plain = build_l(WORDS, lexicon, PHONES, silence_probability=silence, disambiguate=False)
-    composed = to_machine(pynini.compose(to_fst(plain).arcsort("olabel"), to_fst(g)))
 
     assert fold_costs(named(graph, 2), log_sum) == expected
-    assert fold_costs(named(composed, 2), log_sum) == expected
     assert {PHONES.label_name(i)[-1] for i in graph.ilabel[graph.olabel > 0]} <= {"B", "S"}
     assert graph.ilabel.all() or not g.ilabel.all()
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.audio.read import find_audio, read_blocks
-from wfst_asr.core.errors import AsrError
+from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.parallel import in_order, serial_blas
 from wfst_asr.core.result import Result
-from wfst_asr.corpus.utterance import Utterance, with_unique_ids
+from wfst_asr.corpus.utterance import Utterance, is_corpus_name, with_unique_ids
 from wfst_asr.decode.decoder import Decoder, Heard
 from wfst_asr.decode.recording import hear_recording, result_of
 
 if TYPE_CHECKING:
     from wfst_asr.api.lattices import Rescorer
 
-_CORPUS_SUFFIXES = ".tsv", ".csv", ".fileids", ".scp"
+_TRANSCRIPTS = "txt", "srt", "vtt"
 _LONGEST_STEM = 200  # bytes
 
 
@@ -46,7 +46,7 @@ def list_recordings(
     """
     found = []
     for given in map(fspath, [inputs] if isinstance(inputs, str | PathLike) else inputs):
-        if given.lower().endswith(_CORPUS_SUFFIXES) or _is_file(Path(given) / "wav.scp"):
+        if is_corpus_name(Path(given)) or _is_file(Path(given) / "wav.scp"):
             from wfst_asr.corpus.read import read_corpus
 
             found += [Recording(u, str(u.audio), True) for u in read_corpus(given, need_text=False)]
@@ -62,9 +62,14 @@ def list_recordings(
 
 
 def files_for(recordings: Sequence[Recording], folder: PathArg, extension: str) -> list[Path]:
-    """Return a file in the folder for each recording, distinct even where case is ignored."""
+    """Return a file in the folder for each recording, distinct even where case is ignored.
+
+    Raises AsrError if one would replace the transcript that lies beside a recording.
+    """
     from wfst_asr.api.cut import file_stem
 
+    if _is_file(Path(folder)):
+        raise SourceError(folder, None, "this is a file", "name a folder to write into")
     paths, taken = [], set()
     for recording in recordings:
         stem = "stdin" if recording.source == "-" else file_stem(recording.utterance.id)
@@ -74,7 +79,11 @@ def files_for(recordings: Sequence[Recording], folder: PathArg, extension: str) 
         while name.casefold() in taken:
             name += "~"
         taken.add(name.casefold())
-        paths.append(Path(folder) / f"{name}.{extension}")
+        paths.append(path := Path(folder) / f"{name}.{extension}")
+        beside = recording.utterance.audio.parent / path.name
+        if extension in _TRANSCRIPTS and _is_file(path) and path.resolve() == beside.resolve():
+            problem = "the result would replace this transcript"
+            raise SourceError(path, None, problem, "name another folder, or delete the file")
     return paths
 
 

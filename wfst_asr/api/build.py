@@ -3,17 +3,17 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from os import PathLike
 
 import numpy as np
 
 from wfst_asr.api.graphs import GraphRequest
+from wfst_asr.api.pronounce import pronouncer_for
 from wfst_asr.compiler.grammar import WordGraph, g_from_automaton, g_from_ngram, phone_loop
 from wfst_asr.compiler.hclg import compile_graph
 from wfst_asr.compiler.lg import compile_lg
 from wfst_asr.compiler.transcript import Script
-from wfst_asr.core.errors import AsrError, Faults, SourceError
+from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.machine import Machine
 from wfst_asr.core.openfst import machine_from_bytes
@@ -22,7 +22,7 @@ from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.fst.convert import require_pynini
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.grammar.automaton import build_automaton
-from wfst_asr.grammar.link import MAX_FAULTS
+from wfst_asr.grammar.link import require_sayable
 from wfst_asr.grammar.lists import read_list
 from wfst_asr.grammar.load import grammar_from_machine, load_grammar
 from wfst_asr.grammar.tree import Grammar
@@ -88,16 +88,6 @@ def _without_paths(grammar: Grammar | None) -> Graph | None:
     return Graph.of(Machine.of([], {}), np.array([-1]), np.array([0]))
 
 
-def pronouncer_for(
-    model: Model, lexicons: Sequence[PathArg] = (), g2p: PathArg | None = None
-) -> Pronouncer:
-    """Return what says words with a model's phones, with these lexicon files over its own."""
-    return Pronouncer(
-        model.lexicon, extra=lexicons, phones=model.phones, language=model.language, g2p=g2p,
-        spelled=model.spelled,
-    )  # fmt: skip
-
-
 def rules_for(model: Model, path: PathArg | None) -> list[Rules]:
     """Return a user's context rules, if there are any, and then the model's own."""
     own = [rules_from_text(model.rules, "the model's rules")] if model.rules else []
@@ -119,13 +109,7 @@ def gather_sources(request: GraphRequest, model: Model) -> Sources:
 
     grammar = _read_grammar(request)
     script = Script.of(grammar.tokens(), pronouncer)
-    unsayable = (token for token, ways in script.readings.items() if not ways)
-    remedy = "give its pronunciation with --lexicon, or spell it as it sounds"
-    if faults := [
-        SourceError(*grammar.locate_token(token), f"{token!r} cannot be pronounced", remedy)
-        for token in islice(unsayable, MAX_FAULTS)
-    ]:
-        raise Faults(faults)
+    require_sayable(grammar, (token for token, ways in script.readings.items() if not ways))
     readings = {t: ways for t, ways in script.readings.items() if ways != [(fold(t),)]}
     automaton = build_automaton(grammar, readings)
     g = g_from_automaton(automaton, [read_arpa(path) for path in grammar.ngrams])

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from wfst_asr.core.errors import Faults, SourceError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.phones import unstressed
 from wfst_asr.core.words import GARBAGE, fold
@@ -15,7 +14,7 @@ from wfst_asr.g2p.pronouncer import Pronounced, Pronouncer
 from wfst_asr.grammar.analysis import components, references
 from wfst_asr.grammar.automaton import Readings
 from wfst_asr.grammar.confusable import confusable_pairs
-from wfst_asr.grammar.link import MAX_FAULTS
+from wfst_asr.grammar.link import require_sayable
 from wfst_asr.grammar.load import Lists, load_grammar
 from wfst_asr.grammar.nodes import Marked, walk
 from wfst_asr.grammar.parse import Parser
@@ -90,7 +89,7 @@ def check(  # type: ignore[misc]
     *,
     lists: Lists | None = None,
     model: "PathArg | Model | None" = None,
-    lexicons: Sequence[PathArg] = (),
+    lexicon: PathArg | Sequence[PathArg] = (),
     samples: int = 5,
     seed: int = 0,
 ) -> GrammarReport | SentenceReport:
@@ -101,7 +100,7 @@ def check(  # type: ignore[misc]
         sentence: Typed as people write, in any case, with or without numerals and punctuation.
         lists: Phrases that replace or supply the rules of these names.
         model: Whose pronunciations to check; without one, the bundled English dictionary's.
-        lexicons: Files layered over those pronunciations.
+        lexicon: Files layered over those pronunciations.
         samples: How many sentences to draw, at random from `seed`.
     """
     if isinstance(grammar, Grammar):
@@ -111,7 +110,7 @@ def check(  # type: ignore[misc]
     if sentence is not None:
         return _parse(loaded, sentence)
     drawn = sample_sentences(loaded, samples, np.random.default_rng(seed))
-    said = _pronounce(loaded, model, lexicons)
+    said = _pronounce(loaded, model, lexicon)
     sounds = {
         word: [[unstressed(phone) for phone in way.phones] for way in ways]
         for word, ways in said.lexicon.items()
@@ -127,22 +126,15 @@ def check(  # type: ignore[misc]
 
 
 def _pronounce(
-    grammar: Grammar, model: "PathArg | Model | None", lexicons: Sequence[PathArg]
+    grammar: Grammar, model: "PathArg | Model | None", lexicon: PathArg | Sequence[PathArg]
 ) -> Pronounced:
     if model is None:
-        said = Pronouncer({}, extra=lexicons).pronounce(grammar.tokens())
+        said = Pronouncer({}, extra=lexicon).pronounce(grammar.tokens())
     else:
         from wfst_asr.api.pronounce import pronounce
 
-        said = pronounce(grammar.tokens(), model=model, lexicons=lexicons)
-    unsayable = (word for word in said.failed if () not in readings(word, ()))
-    remedy = "give its pronunciation with --lexicon, or spell it as it sounds"
-    faults = [
-        SourceError(*grammar.locate_token(word), f"{word!r} cannot be pronounced", remedy)
-        for word in islice(unsayable, MAX_FAULTS)
-    ]
-    if faults:
-        raise Faults(faults)
+        said = pronounce(grammar.tokens(), model=model, lexicon=lexicon)
+    require_sayable(grammar, (word for word in said.failed if () not in readings(word, ())))
     return said
 
 

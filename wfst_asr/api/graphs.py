@@ -113,14 +113,19 @@ def _files(request: GraphRequest) -> list[PathArg] | None:
         from wfst_asr.grammar.load import locate
 
         sources[0] = locate(sources[0])
-    return [*sources, *request.lexicons, *filter(None, (request.rules, request.g2p))]
+    if request.rules:
+        from wfst_asr.lexicon.rules import locate_rules
+
+        sources.append(locate_rules(request.rules))
+    return [*sources, *request.lexicons, *filter(None, [request.g2p])]
 
 
 def _identity(request: GraphRequest, model: Model) -> list[Any]:
     settings = model.settings
     arrays = {str(n): topology.transitions for n, topology in enumerate(model.topologies)}
     return [
-        [request.lm is None, request.phone_loop, list(request.lists), bool(request.rules)],
+        [request.lm is None, request.phone_loop, list(request.lists)],
+        [bool(request.rules), bool(request.g2p)],
         [model.tying_id, checksum(model.rules, arrays | {"lexicon": model.packed_lexicon})],
         [[topology.slots for topology in model.topologies], model.language, model.spelled],
         [settings.transition_scale, settings.silence_probability, settings.word_cost],

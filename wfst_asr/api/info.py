@@ -13,6 +13,7 @@ from wfst_asr.core.errors import AsrError, SourceError, suggest
 from wfst_asr.core.files import PathArg, read_bytes, reading
 from wfst_asr.core.openfst import MAGIC, machine_from_bytes
 from wfst_asr.core.resources import bundled
+from wfst_asr.corpus.utterance import is_corpus_name
 
 Kind = Literal["model", "graph", "g2p", "fst", "grammar", "ngram", "lexicon", "rules", "audio",
                "corpus"]  # fmt: skip
@@ -22,7 +23,6 @@ _NAMES = {
     "ngram": r".*\.(arpa|lm)(\.(gz|bz2|xz))?",
     "lexicon": r".*\.(dict?|lex|pls)|(lexicon|cmudict).*",
     "rules": r".*\.rules",
-    "corpus": r".*\.(tsv|csv|fileids)|wav\.scp",
     "grammar": r".*\.(jsgf?|gram|abnf|grxml|xml|srgs|fsg|att|txt)",
     **{kind: rf".*\.{kind}" for kind in ("model", "graph", "g2p", "fst")},
 }
@@ -55,6 +55,7 @@ def _locate(source: PathArg) -> Path:
     if exists(source):  # noqa: PTH110 (Path raises on a long name)
         return Path(source)
     files = [*bundled("grammars").glob("*.jsgf"), *bundled("models").glob("*.model")]
+    files += bundled("lexicons").glob("*.rules")
     names = {file.stem: file for file in files}
     if str(source) not in names:
         remedy = f"check the path, or give a bundled name: {', '.join(sorted(names))}"
@@ -81,6 +82,8 @@ def _kind_of(path: Path) -> str:
     for kind, name in _NAMES.items():
         if re.fullmatch(name, path.name.lower()):
             return kind
+    if is_corpus_name(path):
+        return "corpus"
     problem = "neither its name nor its first bytes say what it is"
     raise SourceError(path, None, problem, "give --kind, such as --kind lexicon")
 

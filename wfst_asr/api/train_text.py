@@ -12,6 +12,7 @@ from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import PathArg, decode_text
 from wfst_asr.core.words import fold
 from wfst_asr.corpus.read import read_corpus
+from wfst_asr.corpus.utterance import is_corpus_name
 from wfst_asr.g2p.model import G2P
 from wfst_asr.g2p.train import ORDER, PRUNE, fit_g2p
 from wfst_asr.lexicon.entries import Lexicon, is_english
@@ -23,7 +24,6 @@ from wfst_asr.lm.ngram import BEGIN, END, MARKERS, ROOT, UNKNOWN, NGram
 from wfst_asr.lm.reshape import interpolated, pruned
 
 Texts = PathArg | Sequence[PathArg]
-_CORPUS_SUFFIXES = (".tsv", ".csv", ".fileids")
 _LINE_END = "\0"  # cannot occur in text
 
 
@@ -104,11 +104,14 @@ def _spoken(token: str, language: str) -> Iterable[str]:
 
 
 def _blocks(path: PathArg) -> Iterator[str]:
-    if Path(path).is_dir() or Path(path).suffix.lower() in _CORPUS_SUFFIXES:
+    if Path(path).is_dir() or is_corpus_name(Path(path)):
         yield "".join(" ".join((item.text or "").split()) + "\n" for item in read_corpus(path))
         return
     line = 0
     for block in read_blocks(path):
+        if not line and b"\\data\\" in block[:4096].split():
+            remedy = "give it with --interpolate to mix it in"
+            raise SourceError(path, None, "this is an ARPA file, not text", remedy)
         try:
             yield decode_text(block, path)
         except SourceError as error:

@@ -22,6 +22,14 @@ from wfst_asr.fst.draw import draw
 
 Stage = Literal["H", "C", "L", "G", "LG", "HCLG"]
 STAGES: tuple[str, ...] = get_args(Stage)
+_TABLES = "states.txt", "contexts.txt", "phones.txt", "words.txt"
+EXPORTED = *(f"{stage}.fst" for stage in STAGES), *_TABLES
+
+
+def require_one_source(grammar: GrammarArg | None, lm: PathArg | None) -> None:
+    """Raise AsrError unless exactly one of the two is given."""
+    if (grammar is None) == (lm is None):
+        raise AsrError("say what to compile", "give either a grammar (-g) or --lm")
 
 
 class Transducers:
@@ -42,8 +50,7 @@ class Transducers:
         g2p: PathArg | None = None,
         lists: ListsArg | None = None,
     ) -> None:
-        if (grammar is None) == (lm is None):
-            raise AsrError("say what to compile", "give either a grammar (-g) or --lm")
+        require_one_source(grammar, lm)
         require_pynini()
         self._model = load_model(model)
         request = GraphRequest.of(grammar, lm, None, lexicon, rules, g2p, lists)
@@ -91,9 +98,9 @@ class Transducers:
         """Write each stage as NAME.fst, with states.txt, contexts.txt, phones.txt and words.txt."""
         for stage in STAGES:
             write_whole(Path(folder) / f"{stage}.fst", getattr(self, stage)().write_to_string())
-        tables = {"states": self._stages.states, "contexts": self._stages.contexts}
-        for name, symbols in (tables | {"phones": self._phones[1], "words": self._words}).items():
-            write_whole(Path(folder) / f"{name}.txt", symbols_to_text(symbols))
+        tables = self._stages.states, self._stages.contexts, self._phones[1], self._words
+        for name, symbols in zip(_TABLES, tables, strict=True):
+            write_whole(Path(folder) / name, symbols_to_text(symbols))
 
     def draw(self, path: PathArg, stage: str = "HCLG") -> None:
         """Picture one of STAGES, if it is small, as .svg, .png, .pdf or .dot."""

@@ -1,5 +1,6 @@
 """The `wfst-asr` command. Each subcommand is the `command` function of one module here."""
 
+import errno
 import io
 import logging
 import os
@@ -46,14 +47,25 @@ def main() -> None:
             sys.exit(_overview(name))
         import typer
 
+        from wfst_asr.cli.options import Command
+
         module = import_module(f"{__name__}.{name.replace('-', '_').replace('import', 'import_')}")
         app = typer.Typer(add_completion=False, pretty_exceptions_enable=False,
                           rich_markup_mode=None)  # fmt: skip
-        app.command(context_settings={"help_option_names": ["-h", "--help"]})(module.command)
+        settings = {"help_option_names": ["-h", "--help"]}
+        app.command(cls=Command, context_settings=settings)(module.command)
         app(sys.argv[2:], prog_name=f"wfst-asr {name}")
     except AsrError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("error: there is not enough memory for this", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:  # files give AsrErrors, which leaves standard output
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        print(f"error: cannot write the results: {error.strerror}", file=sys.stderr, flush=True)
+        os._exit(2)  # exiting in the usual way would try to write them again
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -64,7 +76,7 @@ def _overview(asked: str) -> int:
 
         print(f"wfst-asr {version('wfst-asr')}")
         return 0
-    if asked not in ("", "-h", "--help"):
+    if asked not in ("", "-h", "--help", "help"):
         from wfst_asr.core.errors import suggest
 
         raise AsrError(f"there is no command {asked!r}", suggest(asked, COMMANDS, "see --help"))

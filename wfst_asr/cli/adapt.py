@@ -10,7 +10,6 @@ from typer import Argument, Option
 from wfst_asr.api.adapt import Choice, adapt, format_adaptation
 from wfst_asr.api.models import DEFAULT_MODEL
 from wfst_asr.cli import options
-from wfst_asr.training.workspace import check_writable
 
 
 def command(
@@ -33,7 +32,7 @@ def command(
 ) -> None:
     """Fit a model to a speaker or a room, and report the gain on clips that were kept aside."""
     arguments = options.recognizer_arguments(locals())
-    check_writable(output, filter(None, [corpus, model, grammar, lm, graph, *(lexicon or ())]))
+    options.check_output(output, locals(), corpus)
     fitted = adapt(corpus, method=method, transcripts=transcripts, jobs=jobs, **arguments)
     fitted.save(output)
     if format == "json":

@@ -28,7 +28,7 @@ def command(
         parsed = check(grammar, " ".join(sentence), lists=phrases)
         print(json.dumps(parsed.to_dict()))
         raise Exit(0 if parsed.status == "match" else 1)
-    report = check(grammar, lists=phrases, model=model, lexicons=lexicon or (), samples=samples,
+    report = check(grammar, lists=phrases, model=model, lexicon=lexicon or (), samples=samples,
                    seed=seed)  # fmt: skip
     print(json.dumps(report.to_dict()) if format == "json" else _describe(grammar, report))
 

@@ -8,7 +8,7 @@ from typer import Option
 
 from wfst_asr.api.models import DEFAULT_MODEL, load_model
 from wfst_asr.api.recognizer import Recognizer
-from wfst_asr.api.transducers import Stage, Transducers
+from wfst_asr.api.transducers import EXPORTED, Stage, Transducers, require_one_source
 from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError
 
@@ -36,10 +36,11 @@ def command(
 ) -> None:
     """Build the decoding graph of a grammar or an n-gram."""
     arguments = options.recognizer_arguments(locals())
-    if (grammar is None) == (lm is None):
-        raise AsrError("say what to compile", "give either a grammar (-g) or --lm")
+    require_one_source(grammar, lm)
     if not (output or export or draw):
         raise AsrError("say where the graph goes", "give -o FILE, --export DIR or --draw FILE")
+    for path in output, draw, *(export / name for name in EXPORTED if export):
+        options.check_output(path, arguments | {"lists": lists})
     arguments["model"] = load_model(model)
     if output:
         compiled = Recognizer(**arguments).graph

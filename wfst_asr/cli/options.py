@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
 
-from wfst_asr.core.errors import AsrError
+from wfst_asr.audio.find import is_audio_name
+from wfst_asr.core.errors import AsrError, SourceError
+from wfst_asr.core.files import check_writable
 
 Grammar = Annotated[
     str | None, Option("--grammar", "-g", help="A grammar file, or the name of a bundled grammar.")
@@ -16,7 +20,7 @@ ModelName = Annotated[str, Option("--model", "-m", help="A model file, or a bund
 Lexicons = Annotated[
     list[Path] | None, Option("--lexicon", help="Pronunciations over the model's own. Repeatable.")
 ]
-Rules = Annotated[Path | None, Option("--rules", help="Context rules for pronunciations.")]
+Rules = Annotated[Path | None, Option("--rules", help="Context rules: a file, or flapping.")]
 G2p = Annotated[Path | None, Option("--g2p", help="A file from train-g2p to guess words with.")]
 ListFiles = Annotated[
     list[str] | None, Option("--list", metavar="NAME=FILE", help="Phrases for a rule. Repeatable.")
@@ -30,6 +34,24 @@ Reject = Annotated[
 ]
 Threshold = Annotated[float | None, Option(help="The confidence below which to reject.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Cores to use; all by default.")]
+_ONE_FILE = "grammar", "lm", "graph", "rules", "g2p", "keywords"
+
+
+class Command(TyperCommand):
+    """A command that drops no file in silence, and ends only when its results are written."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if option.name in _ONE_FILE and given.count(option) > 1:
+                raise AsrError(f"{option.opts[0]} is given more than once", "give one file")
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        finally:
+            sys.stdout.flush()
 
 
 def list_files(pairs: list[str] | None) -> dict[str, Path]:
@@ -39,6 +61,8 @@ def list_files(pairs: list[str] | None) -> dict[str, Path]:
         name, _, file = pair.partition("=")
         if not name or not file:
             raise AsrError(f"--list {pair} needs a name and a file", "write --list NAME=FILE")
+        if (name := name.strip("<>")) in files:
+            raise AsrError(f"--list {name} is given twice", "put its phrases in one file")
         files[name] = Path(file)
     return files
 
@@ -51,3 +75,21 @@ def recognizer_arguments(given: dict[str, Any]) -> dict[str, Any]:
     )  # fmt: skip
     chosen = {name: given[name] for name in names if given.get(name) is not None}
     return chosen | {"lists": list_files(given.get("lists"))}
+
+
+def check_output(path: Path | None, given: dict[str, Any], *inputs: Path | str | None) -> None:
+    """Raise AsrError, before any work, if a file cannot be written or would replace an input.
+
+    The inputs are those listed, and what the shared options in a command's `locals()` name.
+    """
+    if path is None:
+        return
+    shared = map(given.get, ("grammar", "lm", "graph", "model", "rules", "g2p"))
+    lexicons = given.get("lexicon") or ()
+    named = (
+        *inputs, *shared, *list_files(given.get("lists")).values(),
+        *([lexicons] if isinstance(lexicons, Path) else lexicons),
+    )  # fmt: skip
+    check_writable(path, filter(None, named))
+    if is_audio_name(path):
+        raise SourceError(path, None, "this is the name of a recording", "write to another file")

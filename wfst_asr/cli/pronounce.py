@@ -19,7 +19,7 @@ def command(
     g2p: options.G2p = None,
 ) -> None:
     """Print each word's pronunciations and their origin. The output is itself a lexicon."""
-    said = pronounce(words, model=model, lexicons=lexicon or (), g2p=g2p)
+    said = pronounce(words, model=model, lexicon=lexicon or (), g2p=g2p)
     for word, ways in said.lexicon.items():
         for way in ways:
             weight = "" if way.probability == 1 else f"{way.probability:g}\t"

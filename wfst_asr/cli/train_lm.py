@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wfst_asr.api.train_text import perplexity, train_lm
+from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError
 from wfst_asr.lm.arpa import write_arpa
 
@@ -31,6 +32,7 @@ def command(
     """Train a modified Kneser-Ney n-gram language model."""
     if output is None and test is None:
         raise AsrError("there is nothing to do with the model", "give -o FILE, --test TEXT or both")
+    options.check_output(output, {}, *texts, test)
     ngram = train_lm(texts, order=order, prune=prune, interpolate=interpolate, weight=weight,
                      language=language, verbatim=verbatim)  # fmt: skip
     if output:

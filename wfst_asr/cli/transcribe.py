@@ -73,6 +73,7 @@ def command(
         raise AsrError(f"one {format} file cannot hold several recordings", "add --output DIR")
     if nbest and format not in ("text", "json"):
         raise AsrError(f"{format} has no place for --nbest", "use --format text or json")
+    files = files_for(recordings, output, format.replace("text", "txt")) if output else repeat(None)
     rescorer = _rescorer(old_lm or lm, rescore) if rescore or old_lm else None
     recognizer = Recognizer(**arguments)
     if audio == ["-"] and not (format in _SUBTITLES or output or lattice or mbr or rescorer):
@@ -85,7 +86,6 @@ def command(
         recognizer, recordings, sample_rate=sample_rate, jobs=jobs, adapt=adapt, mbr=mbr,
         rescore=rescorer, lattice_folder=lattice, lattice_format=lattice_format,
     )  # fmt: skip
-    files = files_for(recordings, output, format.replace("text", "txt")) if output else repeat(None)
     _report(zip(recordings, results, files, strict=False), format)
 
 

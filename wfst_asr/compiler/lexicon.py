@@ -220,28 +220,13 @@ def _add_own_silence(arcs: Arcs, rows: Indices, num_states: int) -> tuple[Arcs, 
     return Arcs.join([unpaused, paused, silences]), num_states + len(before)
 
 
-def build_l(
-    words: Sequence[str],
-    lexicon: Lexicon,
-    phones: PhoneSet,
-    *,
-    silence_probability: float = 0.5,
-    disambiguate: bool = True,
-) -> Machine:
-    """Return L: any sequence of words[1:], with optional silence between them and at both ends.
-
-    Input labels come from `core.phones.label_of`, and output labels index `words`. With
-    `disambiguate`, homophones carry marks, and the output label `len(words)` stands for an
-    epsilon of G, so that L composed with a deterministic G can be determinised.
-    """
-    spellings = Spellings.of(words, lexicon, phones)
-    if disambiguate:
-        return disambiguated_l(spellings, phones, silence_probability)
-    return spell_out(_word_loop(spellings), spellings, silence_probability)
-
-
 def disambiguated_l(spellings: Spellings, phones: PhoneSet, silence_probability: float) -> Machine:
-    """Return `build_l`'s disambiguated L for words that have been looked up already."""
+    """Return L: any sequence of the words, with optional silence between them and at both ends.
+
+    Input labels come from `core.phones.label_of`. Homophones carry marks, and the output label
+    after the last word's stands for an epsilon of G, so that L composed with a deterministic G
+    can be determinised.
+    """
     marked = spellings.disambiguated(phones.num_labels)
     plain = spell_out(_word_loop(spellings), marked, silence_probability)
     source = np.flatnonzero(plain.final < np.inf)  # an epsilon may come wherever a sentence may end

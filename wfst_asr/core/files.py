@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -51,6 +51,24 @@ def decode_text(data: bytes, path: PathArg) -> str:
 def read_text(path: PathArg, *, limit: int = MAX_TEXT_BYTES) -> str:
     """Return the text of a UTF-8 file that a user wrote."""
     return decode_text(read_bytes(path, limit=limit), path)
+
+
+def check_writable(path: PathArg, inputs: Iterable[PathArg]) -> None:
+    """Raise SourceError now if a result could not be written here, or would spoil an input."""
+    import tempfile
+
+    target = Path(path)
+    try:
+        if target.is_dir():
+            raise SourceError(path, None, "this is a folder", "name a file to write")
+        if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
+            raise SourceError(path, None, "this is one of the inputs", "write to another file")
+        if target.is_file() or not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        problem = f"cannot write it: {error.strerror or error}"
+        raise SourceError(path, None, problem, "check the path and its permissions") from error
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""One entry of a corpus, and how entries get their ids."""
+"""One entry of a corpus, how entries get their ids, and which files list them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +15,11 @@ class Utterance:
     text: str | None
     speaker: str | None
     span: tuple[float, float] | None = None
+
+
+def is_corpus_name(path: Path) -> bool:
+    """Tell whether a file's name is that of a corpus: a table, or a Sphinx or Kaldi list."""
+    return path.suffix.lower() in (".tsv", ".csv", ".fileids") or path.name == "wav.scp"
 
 
 def with_unique_ids(utterances: Sequence[Utterance]) -> list[Utterance]:

@@ -17,12 +17,11 @@ from wfst_asr.core.files import PathArg, read_text, reading
 from wfst_asr.core.result import Result, Word
 from wfst_asr.corpus.lines import as_field, keyed_lines, numbered_lines, parse_ctm, split_trn
 from wfst_asr.corpus.read import read_corpus
-from wfst_asr.corpus.utterance import Utterance, with_unique_ids
+from wfst_asr.corpus.utterance import Utterance, is_corpus_name, with_unique_ids
 
 TextFormat = Literal["trn", "kaldi", "json", "ctm", "lines", "corpus"]
 _BY_SUFFIX = {".trn": "trn", ".transcription": "trn", ".ctm": "ctm", ".json": "json",
-              ".jsonl": "json", ".tsv": "corpus", ".csv": "corpus",
-              ".fileids": "corpus"}  # fmt: skip
+              ".jsonl": "json"}  # fmt: skip
 _CTM_LINE = re.compile(r";;|\S+\s+\S+\s+\d*\.\d+\s+\d*\.\d+\s+\S")
 _log = logging.getLogger(__name__)
 
@@ -62,7 +61,8 @@ def read_texts(sources: Sequence[TextSource], formats: Sequence[str | None]) -> 
             continue
         path = Path(source)
         with reading(path):
-            format = format or ("corpus" if path.is_dir() else _BY_SUFFIX.get(path.suffix.lower()))
+            corpus = path.is_dir() or is_corpus_name(path)
+        format = format or ("corpus" if corpus else _BY_SUFFIX.get(path.suffix.lower()))
         if format == "corpus":
             read[place] = _from_memory(read_corpus(path), str(path))
             continue

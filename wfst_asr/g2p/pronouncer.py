@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 from wfst_asr.core.files import PathArg
@@ -61,7 +62,7 @@ class Pronouncer:
         self,
         base: Lexicon,
         *,
-        extra: Sequence[PathArg] = (),
+        extra: PathArg | Sequence[PathArg] = (),
         phones: PhoneSet | None = None,
         language: str = "en",
         g2p: PathArg | None = None,
@@ -72,7 +73,7 @@ class Pronouncer:
         self._g2p = _load_g2p(g2p) if g2p else None
         layers: list[Any] = [base, _English()] if self._cmu else [base]
         self._known: ChainMap[str, Sequence[Pronunciation]] = ChainMap(*layers)
-        for path in extra:
+        for path in [extra] if isinstance(extra, str | PathLike) else extra:
             self._known.maps.insert(0, dict(read_lexicon(path, phones=phones, say=self._say)))
 
     def readings(self, token: str) -> list[Reading]:

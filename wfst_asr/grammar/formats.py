@@ -21,11 +21,21 @@ _HEADERS = {
     "xml": r"\s*<(\?xml|!--|!DOCTYPE|grammar\s)",
     "fsg": r"(\s*+#[^\n]*+)*+\s*FSG_BEGIN",
 }
+_OTHER_KINDS = {
+    r"\.(arpa|lm)(\.(gz|bz2|xz))?$": ("an n-gram", "give it with --lm"),
+    r"\.graph$": ("a compiled graph", "give it with --graph"),
+    r"\.(dict?|pls)$": ("a lexicon", "give it with --lexicon"),
+    r"\.[ct]sv$": ("a table", "give it with --list, or save one phrase a line as .txt"),
+    r"\.(wav|flac|mp3|ogg|opus)$": ("a recording", "check the order of the arguments"),
+}
 _DECLARED_ENCODING = rb"""#(?:JSGF|ABNF) +\S+ +([\w-]+)|<\?xml[^>]*encoding *= *["']([\w-]+)"""
 
 
 def read_file(path: Path) -> Document:
     """Read one grammar file; raise SourceError only if it cannot be had as text."""
+    for pattern, (kind, remedy) in _OTHER_KINDS.items():
+        if re.search(pattern, path.name, re.IGNORECASE):
+            raise SourceError(path, None, f"by its name this is {kind}, not a grammar", remedy)
     data = read_bytes(path, limit=MAX_GRAMMAR_BYTES)
     document = Document(str(path), path, name=path.stem)
     if data.startswith(MAGIC) or path.name.lower().endswith((".fst", ".fst.txt", ".att")):

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -31,6 +32,16 @@ MAX_FAULTS = 50
 
 _NGRAM_FILE = r"(?i).+\.(arpa|lm)(\.gz|\.bz2)?"
 _MEDIA_TYPES = {"application/srgs": "abnf", "application/srgs+xml": "xml"}
+
+
+def require_sayable(grammar: Grammar, unsayable: Iterable[str]) -> None:
+    """Raise an AsrError that says where the grammar has each of these words, if there are any."""
+    remedy = "give its pronunciation with --lexicon, or spell it as it sounds"
+    if faults := [
+        SourceError(*grammar.locate_token(word), f"{word!r} cannot be pronounced", remedy)
+        for word in islice(unsayable, MAX_FAULTS)
+    ]:
+        raise Faults(faults)
 
 
 def link(main: Document, lists: Mapping[str, Sequence[str]]) -> Grammar:

@@ -9,10 +9,12 @@ docs/rules.md has the whole notation.
 import logging
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from wfst_asr.core.errors import AsrError, Faults, SourceError, suggest
 from wfst_asr.core.files import PathArg, read_text
+from wfst_asr.core.resources import bundled
 
 MAX_BYTES = 1 << 20
 MAX_RULES = 500
@@ -93,9 +95,16 @@ class Rules:
         return tuple(sorted({phone for rule in self.rules for phone in rule.replacement}))
 
 
+def locate_rules(source: PathArg) -> PathArg:
+    """Return the bundled file of this name, such as `flapping`, unless the path itself exists."""
+    names = {file.stem: file for file in bundled("lexicons").glob("*.rules")}
+    found = names.get(str(source).removesuffix(".rules"))
+    return found if found and not Path(source).is_file() else source
+
+
 def read_rules(path: PathArg) -> Rules:
-    """Read a rules file. Raises an AsrError that lists its faults, each with its line."""
-    rules = rules_from_text(read_text(path, limit=MAX_BYTES), str(path))
+    """Read a rules file, or a bundled one by name. Raises an AsrError that lists its faults."""
+    rules = rules_from_text(read_text(locate_rules(path), limit=MAX_BYTES), str(path))
     if not rules.rules:
         logging.getLogger(__name__).warning("%s: the file holds no rules", path)
     return rules

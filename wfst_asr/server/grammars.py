@@ -116,5 +116,5 @@ def _build(wish: Wish, request: GraphRequest, model: Model) -> tuple[CompiledGra
     compiled = build_graph(replace(request, grammar=grammar), model)
     if len(compiled.graph.arcs) > _MOST_ARCS:
         raise LimitError(f"its graph has more than {_MOST_ARCS:,} arcs")
-    report = check(grammar, model=model, lexicons=request.lexicons).to_dict() if wish.text else {}
+    report = check(grammar, model=model, lexicon=request.lexicons).to_dict() if wish.text else {}
     return compiled, report

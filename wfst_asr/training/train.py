@@ -13,7 +13,7 @@ import numpy as np
 
 from wfst_asr.compiler.transcript import Script, written_words
 from wfst_asr.core.errors import AsrError, suggest
-from wfst_asr.core.files import PathArg, write_whole
+from wfst_asr.core.files import PathArg, check_writable, write_whole
 from wfst_asr.core.parallel import count_jobs, serial_blas
 from wfst_asr.core.phones import MAX_PHONES, PhoneSet
 from wfst_asr.corpus.read import read_corpus
@@ -37,7 +37,7 @@ from wfst_asr.training.presets import RECIPES
 from wfst_asr.training.recipes import Step, check_recipe, read_recipe, stage_function
 from wfst_asr.training.report import log_record, report_page
 from wfst_asr.training.trainer import Trainer
-from wfst_asr.training.workspace import check_writable, corpus_fingerprint, fingerprint, workspace
+from wfst_asr.training.workspace import corpus_fingerprint, fingerprint, workspace
 
 _log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wfst_asr.core.errors import AsrError, SourceError
+from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg, read_bytes, write_whole
 from wfst_asr.corpus.utterance import Utterance
 
@@ -41,22 +41,6 @@ def _sampled(audio: Path) -> tuple[int, int] | None:
                 file.seek(max(0, size - _SAMPLED_BYTES) // 2)
                 return size, zlib.crc32(file.read(_SAMPLED_BYTES))
     return None
-
-
-def check_writable(path: PathArg, inputs: Iterable[PathArg]) -> None:
-    """Raise SourceError now if a result could not be written here, or would spoil an input."""
-    target = Path(path)
-    try:
-        if target.is_dir():
-            raise SourceError(path, None, "this is a folder", "name a file to write")
-        if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
-            raise SourceError(path, None, "this is one of the inputs", "write to another file")
-        if target.is_file() or not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=target.parent).close()
-    except OSError as error:
-        problem = f"cannot write it: {error.strerror or error}"
-        raise SourceError(path, None, problem, "check the path and its permissions") from error
 
 
 @contextmanager
