@@ -12,7 +12,7 @@ from wfst_asr.search.search import Pruning
 from wfst_asr.training.alignment import read_alignment, realign
 from wfst_asr.training.em import accumulate, refine
 from wfst_asr.training.expectation import baum_welch, k_means
-from wfst_asr.training.prepare import make_shards, phone_graphs
+from wfst_asr.training.prepare import phone_graphs, script_for, store_audio, store_transcripts
 from wfst_asr.training.trainer import Trainer
 
 UNPRUNED = Pruning(1.0, 1e6, lattice_beam=1e6)
@@ -58,7 +58,9 @@ def stop(six, tmp_path_factory):
         model, emissions=replace(model.emissions, variances=model.emissions.variances * 30)
     )
     trainer = Trainer(tmp_path_factory.mktemp("stop"), jobs=1, seed=0)
-    make_shards(trainer, model, [u for u in asr.read_corpus(six.corpus) if u.text == "Stop."])
+    clips = [clip for clip in asr.read_corpus(six.corpus) if clip.text == "Stop."]
+    store_audio(trainer, clips, model.frontend.filterbank)
+    store_transcripts(trainer, model, script_for(model, ["Stop."]))
     (shard,) = trainer.shards()
     scores = model.emissions.scorer(np.arange(model.tree.num_pdfs))(shard.features(model.frontend))
     with np.errstate(divide="ignore"):

@@ -13,7 +13,6 @@ from wfst_asr.compiler.transcript import Script, transcript_acceptor, written_wo
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.container import pack_text, unpack_text
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.files import PathArg
 from wfst_asr.core.machine import Machine
 from wfst_asr.core.progress import track
 from wfst_asr.corpus.utterance import Utterance
@@ -31,25 +30,11 @@ _SHARDS_WANTED = 8
 _SHARD_CLIPS = 20_000
 
 
-def make_shards(
-    trainer: Trainer,
-    model: Model,
-    utterances: Sequence[Utterance],
-    *,
-    lexicons: Sequence[PathArg] = (),
-) -> None:
-    """Give the trainer shards that an existing model can align, with `lexicons` over its own."""
-    script = script_for(model, (u.text or "" for u in utterances), lexicons=lexicons)
-    store_audio(trainer, sayable(trainer, utterances, script), model.frontend.filterbank)
-    store_transcripts(trainer, model, script)
-
-
-def script_for(model: Model, texts: Iterable[str], *, lexicons: Sequence[PathArg] = ()) -> Script:
+def script_for(model: Model, texts: Iterable[str]) -> Script:
     """Return how a model says the words of these texts."""
     pronouncer = Pronouncer(
-        model.lexicon, extra=lexicons, phones=model.phones, language=model.language,
-        spelled=model.spelled,
-    )  # fmt: skip
+        model.lexicon, phones=model.phones, language=model.language, spelled=model.spelled
+    )
     rules = [rules_from_text(model.rules, "the model's rules")] if model.rules else []
     return Script.of((word for text in texts for word in written_words(text)), pronouncer, rules)
 
