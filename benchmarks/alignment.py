@@ -4,7 +4,6 @@ python -m benchmarks.alignment [hour] [sentences] [ten] [-m MODEL] [--corpus WAV
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -25,6 +24,13 @@ from wfst_asr.corpus.transcripts import read_segmentation
 
 CHANGED_SHARE, LONGEST_RUN = 0.05, 8
 TOLERANCE = 0.025
+# A child's ru_maxrss starts at its parent's size, so the child reads its own peak from Linux.
+REPORTING_MAIN = """
+import atexit, pathlib, time, wfst_asr.cli
+peak = lambda: pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+atexit.register(lambda: print(time.process_time(), int(peak()) / 1024))
+wfst_asr.cli.main()
+"""
 
 
 class Joined(NamedTuple):
@@ -191,9 +197,8 @@ def ten_hours(model: str, joined: Joined, folder: Path) -> None:
                 file.write(joined.samples)
         (folder / "long.txt").write_text(" ".join(joined.words * copies))
         files = folder / "long.wav", folder / "long.txt", "-o", folder / "long.json"
-        child = subprocess.Popen([sys.executable, "-m", "wfst_asr", "align", "-m", model, *files])
-        usage = os.wait4(child.pid, 0)[2]
-        costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+        command = sys.executable, "-c", REPORTING_MAIN, "align", "-m", model, *files
+        costs.append(tuple(map(float, subprocess.check_output(command).split())))
         aligned = (folder / "long.json").read_text().count('"status": "aligned"')
         print(f"x{copies}: {costs[-1][0]:.1f} s of CPU, {costs[-1][1]:.0f} MB, "
               f"{aligned / len(joined.words) / copies:.2%} of words aligned")  # fmt: skip

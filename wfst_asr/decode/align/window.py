@@ -27,7 +27,7 @@ LOST_SECONDS = 2.5
 _ANCHOR_PHONES = 14
 _NEARBY_WORDS = 8  # that may be missing between an anchor and a run half as good
 _BEAM = 24.0
-_SPEECH_PENALTY, _PAUSE_PENALTY = 11.0, 2.0  # a detour's cost for each second
+_SPEECH_PENALTY, _PAUSE_PENALTY = 7.0, 2.0  # a detour's cost for each second
 _LONGEST_LULL, _SHORTEST_SPEECH = 0.4, 0.12  # seconds, within and of a stretch of extra speech
 
 
