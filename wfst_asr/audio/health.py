@@ -63,7 +63,7 @@ def examine(samples: Floats, rate: int) -> AudioHealth:
         "bandwidth": (bandwidth <= _NARROW,
             f"There is no sound above {bandwidth} Hz, so s and f are hard to tell apart. "
             "Record at 16 kHz or more, and not through a telephone or a headset's call mode."),
-        "cut_start": (speaking[:2].all(), "The clip begins in mid-speech. Start recording earlier."),
+        "cut_start": (speaking[:2].all(), "The clip begins in mid-speech. Start recording sooner."),
         "cut_end": (speaking[-2:].all(), "The clip ends in mid-speech. Stop recording later."),
     }  # fmt: skip
     faults = {name: message for name, (found, message) in checks.items() if found}

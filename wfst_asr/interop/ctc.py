@@ -25,7 +25,7 @@ from wfst_asr.core.phones import (
     position_of,
 )
 from wfst_asr.core.words import fold
-from wfst_asr.emissions.ctc import ANY_LETTER, BLANK, FIRST_LETTER, GAP, Ctc
+from wfst_asr.emissions.ctc import BLANK, FIRST_LETTER, GAP, GARBAGE, Ctc
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.pretrained import Network, PretrainedFrontend
 from wfst_asr.hmm.topology import Topology
@@ -35,19 +35,26 @@ from wfst_asr.model.settings import Settings
 
 MAX_LETTERS = 500
 SETTINGS = Settings(
-    acoustic_scale=1.0,
+    acoustic_scale=0.5,
     transition_scale=0.0,  # CTC has no transition probabilities
-    beam=20.0,
+    beam=15.0,
     max_active=3000,
-    grammar_beam=30.0,
+    grammar_beam=25.0,
     silence_probability=1 - 2**-53,  # as near to certain as a setting may be
     stride=1,
+    # Fitted with wav2vec2-base-960h to noisy orders, short commands and altered read sentences.
+    confidence=(
+        *(3.47, 1.49, -0.4, 0.88),
+        *(2.3, 2.5, -1.96, -0.23),
+        *(4.18, -6.2, -0.07, -0.32),
+        *(5.25, -10.78, 0.8, 1.08),
+    ),
 )
 
 _PAUSE = [[1, 0], [1, 1]]
 _LETTER = [[1, 1, 0], [1, 1, 0], [0, 1, 1]]
 _REPEATED_LETTER = [[1, 0, 0], [1, 1, 0], [0, 1, 1]]
-_ANY_WORDS = [[1, 0, 1, 0], [1, 1, 0, 0], [1, 1, 1, 0], [0, 0, 1, 1]]  # letters, gap, letters
+_ANY_WORDS = [[1, 0, 1, 0], [1, 1, 0, 0], [1, 1, 1, 0], [0, 0, 1, 1]]  # garbage, gap, garbage
 
 
 class CtcModel(Model):
@@ -117,5 +124,5 @@ def _tree(phones: PhoneSet, num_letters: int) -> Tree:
     own = FIRST_LETTER + (phone - ANY_SPEECH - 1) % num_letters
     opens_word = np.isin(position_of(labels), (Position.BEGIN, Position.SINGLE))
     table = np.column_stack([np.where(opens_word, own, BLANK), own])
-    table[phone == SILENCE], table[phone == ANY_SPEECH] = GAP, (ANY_LETTER, GAP)
+    table[phone == SILENCE], table[phone == ANY_SPEECH] = GAP, (GARBAGE, GAP)
     return Tree.context_independent(table)
