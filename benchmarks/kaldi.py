@@ -7,7 +7,7 @@ Every run is a process of its own, on one core, and its time includes loading mo
 import argparse
 import os
 import re
-import subprocess
+import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir
@@ -21,8 +21,8 @@ import soundfile
 from rapidfuzz.distance import Levenshtein
 
 import wfst_asr as asr
-from benchmarks.compile import apart
 from benchmarks.lattices import peak_memory
+from benchmarks.processes import apart, own_peak, run_program
 from benchmarks.tasks import DATA, RATE
 from wfst_asr.api.build import build_graph
 from wfst_asr.api.graphs import GraphRequest
@@ -48,13 +48,8 @@ class Task(NamedTuple):
 
 def shell(command: str) -> tuple[float, float]:
     """Return a pipeline's CPU time, and the megabytes of its largest process."""
-    with tempfile.TemporaryFile("w+") as log:
-        child = subprocess.Popen(["bash", "-eo", "pipefail", "-c", command], stdout=log, stderr=log)
-        _, child.returncode, used = os.wait4(child.pid, 0)
-        if child.returncode:
-            log.seek(0)
-            raise SystemExit(f"{command}\n{log.read()[-2000:]}")
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+    script = f"cd {shlex.quote(str(Path.cwd()))}; {command}"
+    return run_program("bash", "-eo", "pipefail", "-c", script)[:2]
 
 
 def table(path: str | Path) -> Texts:
@@ -163,8 +158,7 @@ def librispeech(work: Path, every: int) -> Task:
 def build(work: Path, model: Path, graph: Path) -> tuple[float, float]:
     request = GraphRequest(lm=work / "data/lm.arpa", lexicons=(work / "data/dict/lexicon.txt",))
     build_graph(request, asr.load_model(model)).save(graph)
-    status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak
-    return process_time(), int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return process_time(), own_peak()
 
 
 def report_build(who: str, graph: Path, seconds: float, memory: float) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from wfst_asr.cli.options import check_output
 from wfst_asr.interop.kaldi import import_kaldi
 
 
@@ -16,4 +17,6 @@ def command(
     language: Annotated[str, Option(help="The model's language, such as en or de.")] = "en",
 ) -> None:
     """Convert a Kaldi GMM model, with its features, tree and transforms."""
+    own = (path for path in folder.glob("*") if path.suffix != ".model")
+    check_output(output, locals(), mfcc_config, *own)
     import_kaldi(folder, lexicon=lexicon, mfcc_config=mfcc_config, language=language).save(output)
