@@ -37,11 +37,6 @@ def test_a_regular_spelling_is_learnt(tmp_path):
     assert word_accuracy(G2P.load(tmp_path / "toy.g2p"), tenth) == 1
 
 
-def test_version_1_files_still_load():
-    guesses = G2P.load(TINY).guess(["Cécaxo", "", "taz", "t-a"])
-    assert guesses == [toy_phones("cecaxo"), (), (), ("T", "A")]
-
-
 def test_alignment_equals_enumeration():
     rng = np.random.default_rng(0)
     (batch,), weights = align._batches([("abca", "PQRPQ")])

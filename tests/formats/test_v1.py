@@ -1,0 +1,54 @@
+"""Files in format version 1 open in every release, and mean what they meant. Never remake them.
+
+The model has LDA, tied triphones and speaker-adapted densities, and was trained on the five clips
+that it decodes here. The graph is that of tiny.jsgf.
+"""
+
+from pathlib import Path
+
+import pytest
+
+import wfst_asr as asr
+from wfst_asr.g2p.model import G2P
+
+V1 = Path(__file__).parent / "v1"
+EXAMPLES = Path(__file__).parents[2] / "examples"
+LIGHTS = {"state": "on", "room": "kitchen"}
+
+
+@pytest.fixture(scope="module", params=["graph", "grammar"])
+def recognizer(request):
+    """The saved graph, and one compiled afresh from the saved model's lexicon and tree."""
+    source = {"graph": V1 / "tiny.graph", "grammar": V1 / "tiny.jsgf"}[request.param]
+    return asr.Recognizer(**{request.param: source}, model=V1 / "tiny.model", reject=False)
+
+
+@pytest.mark.parametrize(
+    ("clip", "text", "rule", "slots", "end", "cost"),
+    [
+        ("lights.wav", "turn on the kitchen lights", "lights", LIGHTS, 2.03, 94.87),
+        ("timer.flac", "set a timer for 25 minutes", "timer", {"minutes": "25"}, 2.99, 155.95),
+        ("not-door.flac", "do not unlock the front door", "door", {}, 2.07, 101.75),
+        ("stop.flac", "Stop", "stop", {}, 0.77, 17.26),
+    ],
+)
+def test_a_model_and_a_graph_decode_as_they_did(recognizer, clip, text, rule, slots, end, cost):
+    result, (heard,) = recognizer.transcribe(EXAMPLES / clip), recognizer.hear(EXAMPLES / clip)
+
+    assert (result.text, result.rule, result.slots) == (text, rule, slots)
+    assert (result.words[0].start, result.words[-1].end) == pytest.approx((0.31, end), abs=0.03)
+    assert heard.path.cost == pytest.approx(cost, rel=0.02)
+
+
+def test_a_model_keeps_its_other_parts():
+    model = asr.load_model(V1 / "tiny.model")
+
+    assert model.lexicon["kitchen"][0].phones == ("K", "IH", "CH", "AH", "N")
+    assert model.speaker_adapted.means.shape == (150, 8)
+    assert "synthetic clips" in model.provenance["credit"]
+
+
+def test_a_g2p_model_guesses_as_it_did():
+    guesses = G2P.load(V1 / "tiny.g2p").guess(["Cécaxo", "", "taz", "t-a"])
+
+    assert guesses == [tuple("SEKAKSO"), (), (), ("T", "A")]
