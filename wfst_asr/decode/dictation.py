@@ -27,12 +27,16 @@ class _Choice(NamedTuple):
     texts: Any
 
 
+# Determinising at the search's own lattice beam loses rivals that the search had kept.
+_SLACK = 2.0
+
+
 def lattice_of(heard: Heard) -> WordLattice:
     """Return the word lattice of one piece. If the search kept no path, it is a pause."""
     decoder, scale = heard.decoder, heard.decoder.pruning.acoustic_scale
     if heard.lattice is None:
         return WordLattice.pause((heard.start, heard.end), scale)
-    words, beam = decoder.compiled.words, decoder.options.lattice_beam
+    words, beam = decoder.compiled.words, decoder.options.lattice_beam + _SLACK
     return WordLattice.of(heard.lattice, words, scale, beam=beam, clock=heard.seconds)
 
 
