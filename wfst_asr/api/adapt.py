@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -23,7 +24,7 @@ from wfst_asr.core.files import PathArg
 from wfst_asr.core.machine import Machine
 from wfst_asr.core.parallel import in_order, serial_blas
 from wfst_asr.corpus.read import read_corpus
-from wfst_asr.corpus.utterance import Utterance
+from wfst_asr.corpus.utterance import Utterance, with_unique_ids
 from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.decode.forced import Forcer
 from wfst_asr.estimate.gaussians import gaussians_of
@@ -79,8 +80,9 @@ def adapt(
         raise AsrError(f"there is no method {method!r}", remedy)
     original = load_model(model)
     gaussians_of(original)
-    listed = corpus if isinstance(corpus, list | tuple) else read_corpus(corpus, need_text=False)
-    clips = _read_clips(listed, original.frontend)
+    if isinstance(corpus, str | PathLike):
+        corpus = read_corpus(corpus, need_text=False)
+    clips = _read_clips(with_unique_ids(corpus), original.frontend)
     listener = _Listener.of(original, clips, (grammar, lm, graph), compiling, transcripts, jobs)
     with serial_blas():
         samples = listener.samples(original, clips, warn=True)
@@ -180,14 +182,18 @@ class _Listener:
         phones = self.graphs.compose(transcript_acceptor(text, self.script))
         forcer = Forcer(compile_transcripts(phones, model), model.emissions, _ALIGNING)
         path = forcer.force(model.frontend.features(clip.audio).values)
-        return path and Sample(model.frontend.filterbank.power(clip.audio), path.frame_pdfs())
+        if path is None:
+            return None
+        return Sample(model.frontend.filterbank.power(clip.audio), path.frame_pdfs())
 
     def error_rate(self, model: Model, clips: Sequence[_Clip]) -> float:
         """Return the word error rate on clips that have texts."""
         recognizer, rate = self.recognizer.with_model(model), model.frontend.sample_rate
-        heard = in_order(
-            lambda clip: recognizer.transcribe(clip.audio, rate).text, clips, self.jobs
-        )
+
+        def hear(clip: _Clip) -> str:
+            return recognizer.transcribe(clip.audio, rate).text
+
+        heard = in_order(hear, clips, self.jobs)
         said = [clip.text or "" for clip in clips]
         if recognizer.graph.words is self.script.words:  # the loop writes words as they are spoken
             readings = ([self.script.readings[w] for w in written_words(text)] for text in said)
@@ -242,7 +248,8 @@ def _read_clips(utterances: Sequence[Utterance], frontend: Frontend) -> list[_Cl
     """Read utterances whole, or in short pieces if they have no text; warn of any that fail."""
     if len(speakers := {u.speaker for u in utterances if u.speaker}) > 1:
         _log.warning("The corpus has %d speakers; the model is fitted to all.", len(speakers))
-    clips, seconds, rate, fault = [], 0.0, frontend.sample_rate, "the corpus is empty"
+    clips: list[_Clip] = []
+    seconds, rate, fault = 0.0, frontend.sample_rate, "the corpus is empty"
     for utterance in utterances:
         blocks = read_blocks(utterance.audio, rate, span=utterance.span)
         longest = _PIECE if utterance.text is None else _LONGEST_CLIP

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 from wfst_asr.api.recognizer import Recognizer
@@ -48,7 +49,7 @@ def evaluate_corpus(
 
     Lattices are kept only if rejection or an n-best list needs them.
     """
-    listed = with_unique_ids(corpus) if isinstance(corpus, list | tuple) else read_corpus(corpus)
+    listed = read_corpus(corpus) if isinstance(corpus, str | PathLike) else with_unique_ids(corpus)
     if untold := [utterance.id for utterance in listed if utterance.text is None]:
         raise AsrError(f"{untold[0]} has no text to be scored against", "give each clip its text")
     if recognizer.decoder.threshold is None and not recognizer.decoder.options.nbest:

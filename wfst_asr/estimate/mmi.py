@@ -26,7 +26,8 @@ def extended_baum_welch(
     inertia = np.maximum(_CAUTION * denominator[:, -1], 2 * _least_inertia(gmm, sums)) + 1e-3
     means, variances = mean_and_variance(sums + inertia[:, None] * expected_moments(gmm))
     weights = _weights(gmm, numerator[:, -1], denominator[:, -1], smoothing)
-    return DiagonalGmm(gmm.sizes, weights, means, np.maximum(variances, 0.1 * prior.variances))
+    updated = weights, means, np.maximum(variances, 0.1 * prior.variances)
+    return DiagonalGmm(gmm.sizes, *(part.astype(np.float32) for part in updated))
 
 
 def _least_inertia(gmm: DiagonalGmm, sums: Doubles) -> Doubles:

@@ -7,6 +7,7 @@ import numpy as np
 from wfst_asr.core.arrays import Floats
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm
+from wfst_asr.estimate.fmllr import entries
 from wfst_asr.features.frontend import Frontend, apply_affine
 from wfst_asr.features.warp import warp_matrix
 
@@ -37,7 +38,7 @@ def estimate_warp(
     `spectra` (T, bands) are normalised log powers, of one clip or of several end to end.
     """
     step = 1 + len(occupancy.frame) // WARP_FRAMES
-    frames, pdfs, weights = (column[::step] for column in occupancy)
+    frames, pdfs, weights = entries(occupancy, slice(None, None, step))
     if len(frames) < _FEWEST_FRAMES:
         return 1.0
     window = frames[:, None] + np.arange(-frontend.context, frontend.context + 1)

@@ -46,8 +46,8 @@ def adapted(model: Model, samples: Sequence[Sample], methods: Sequence[Method]) 
         # Rejection compares words with the garbage pdf, so that has to learn the voice as well.
         speech = speech_only(occupancy, model)
         garbage = speech._replace(pdf=np.full_like(speech.pdf, model.garbage_pdf))
-        both = Occupancy(*map(np.concatenate, zip(occupancy, garbage, strict=True)))
-        gmm = map_adapted(gmm, _moments(gmm, features, both))
+        sums = _moments(gmm, features, occupancy) + _moments(gmm, features, garbage)
+        gmm = map_adapted(gmm, sums)
     return replace(model, frontend=frontend, emissions=gmm, speaker_adapted=None)
 
 

@@ -78,7 +78,7 @@ def grow(
     floor: Doubles,
     fixed: set[int],
 ) -> tuple[Tree, Doubles]:
-    """Split, again and again, the leaf that gains most likelihood; return each leaf's moments too."""
+    """Keep splitting the leaf that gains most likelihood; return each leaf's moments too."""
     root_of = roots[seen.contexts[:, CENTRE], seen.contexts[:, SLOT]]
     members = {node: np.flatnonzero(root_of == node) for node in range(roots.max() + 1)}
     nodes = [[LEAF, 0, 0, 0] for _ in members]
@@ -150,8 +150,9 @@ def _gather(shard: Shard, model: Model) -> Seen:
 
 def _roots(model: Model, sharing: Sharing) -> Indices:
     numbers: dict[tuple[str, int], int] = {}
-    table = np.zeros(model.tree.roots.shape, int)
-    for label, slot in itertools.product(range(1, len(table)), range(table.shape[1])):
+    labels, slots = model.tree.roots.shape
+    table = np.zeros((labels, slots), int)
+    for label, slot in itertools.product(range(1, labels), range(slots)):
         phone = phone_of(label)
         key = (
             unstressed(model.phones.names[phone]),
