@@ -77,3 +77,20 @@ def test_results_that_cannot_be_written_are_an_error(contents, launch):
     err = process.communicate()[1]
 
     assert process.returncode == 2 and "No space left" in err and "Traceback" not in err
+
+
+@pytest.mark.parametrize("cell", ["n/a", "#DIV/0!", "50%", "5"])
+def test_a_probability_that_is_no_number_never_becomes_a_phone(cell, tmp_path):
+    (path := tmp_path / "words.csv").write_text(
+        f"word,probability,phones\ngo,,G OW\nno,{cell},N OW"
+    )
+
+    with pytest.raises(asr.AsrError, match=r"words.csv:3: .* is not a probability") as refusal:
+        asr.read_lexicon(path)
+    assert ":2:" not in str(refusal.value)
+
+
+def test_an_empty_list_is_reported(caplog, tmp_path):
+    (path := tmp_path / "rooms.csv").write_text("room,floor\n,1\n")
+
+    assert asr.read_list(path) == [] and "the list is empty" in caplog.text

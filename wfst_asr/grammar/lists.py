@@ -40,6 +40,12 @@ def read_list(path: PathArg) -> list[str]:
     A table's column is the one headed like the file itself (`room` in rooms.csv), or headed name
     or phrase. With no such heading there must be one column only, and all of it is read.
     """
+    if not (phrases := _phrases_in(path)):
+        _log.warning("%s: the list is empty", path)
+    return phrases
+
+
+def _phrases_in(path: PathArg) -> list[str]:
     text, suffix = read_text(path), Path(path).suffix.lower()
     if suffix not in (".csv", ".tsv"):
         lines = phrase_lines(text)  # a spreadsheet puts quotes around a line that has a comma
@@ -57,7 +63,10 @@ def read_list(path: PathArg) -> list[str]:
                 "head the column to be spoken with the word name, or quote a phrase with commas"
             )
             raise SourceError(path, line, f"this row has {count} columns", remedy)
-    return phrase_lines("\n".join("".join(cells) for _, cells in rows))
+    phrases = phrase_lines("\n".join("".join(cells) for _, cells in rows))
+    if phrases:
+        _log.info("%s: taking the first row, %r, as a phrase and not a heading", path, phrases[0])
+    return phrases
 
 
 def _singular(heading: str) -> str:

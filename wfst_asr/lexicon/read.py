@@ -219,6 +219,8 @@ def _split(line: str, separator: str | None, columns: list[int]) -> tuple[str, l
         except csv.Error as error:
             raise AsrError(f"cannot read this row: {error}", "check its quotes") from None
         word, *rest = ["".join(cells[at : at + 1]) for at in columns] or cells
+        if len(columns) == 3 and (given := rest[0].strip()) and not _NUMBER.fullmatch(given):
+            raise AsrError(f"{given[:40]!r} is not a probability", "write one such as 0.5")
         return " ".join(word.split()), " ".join(rest).split()
     head, tab, tail = line.partition("\t")
     if tab and " " in head.strip() and not _NUMBER.fullmatch(head.split()[-1]):
