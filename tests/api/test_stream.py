@@ -253,3 +253,43 @@ def test_adaptation_raises_the_confidence_in_a_known_voice_and_lowers_none(home,
     assert [result.text for result in adapted] == [result.text for result in plain]
     gains = [a.confidence - b.confidence for a, b in zip(adapted, plain, strict=True)]
     assert gains[0] == min(gains) == 0 < max(gains)
+
+
+class LookingAhead:
+    """Gaussians that answer as a network does: every third frame, twelve frames late."""
+
+    step = 3
+
+    def __init__(self, gmm):
+        self.num_pdfs, self.dimension, self.scorer = gmm.num_pdfs, gmm.dimension, gmm.scorer
+
+    def streams(self, pdfs):
+        score = self.scorer(pdfs)
+
+        def open_stream():
+            held = np.zeros((0, self.dimension), np.float32)
+
+            def advance(features, last):
+                nonlocal held
+                held = np.concatenate([held, features])
+                count = len(held) if last else max(0, len(held) - 12) // 3 * 3
+                ready, held = held[:count], held[count:]
+                return score(ready[::3])
+
+            return advance
+
+        return open_stream
+
+
+def test_emissions_that_look_ahead_give_the_same_commands_and_times(home):
+    model = replace(home.model, emissions=LookingAhead(home.model.emissions), speaker_adapted=None)
+    samples = audio("story", 0.2, "door", 1, "lights")
+
+    usual, late = (
+        [r for r in recognizer.stream().results([samples]) if r.status == "match"]
+        for recognizer in (home, home.with_model(model))
+    )
+
+    assert [r.slots for r in late] == [r.slots for r in usual] != []
+    starts = [[result.words[-1].start for result in results] for results in (late, usual)]
+    assert starts[0] == pytest.approx(starts[1], abs=0.08)

@@ -1,6 +1,7 @@
 """Live audio from a sound card."""
 
 import logging
+import math
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -60,11 +61,15 @@ def record(
         raise AsrError(f"{seconds} is no length of time", "give more than 0 seconds")
     sounddevice = require_extra("sounddevice", "microphone")
     queue, lost = Queue[bytes](_MAX_BACKLOG), False
+    wanted, collected = (seconds or math.inf) * _CHUNKS_A_SECOND, 0
 
     def collect(data: Any, _frames: int, _time: Any, status: Any) -> None:
-        nonlocal lost
+        nonlocal lost, collected
+        if collected >= wanted:
+            raise sounddevice.CallbackStop
         try:
             queue.put_nowait(bytes(data))
+            collected += 1
             lost |= status.input_overflow
         except Full:
             lost = True
@@ -72,7 +77,7 @@ def record(
     def chunks() -> Iterator[bytes]:
         nonlocal lost
         count = 0
-        while seconds is None or count < seconds * _CHUNKS_A_SECOND:
+        while count < wanted:
             try:
                 yield queue.get(timeout=_SILENT_DEVICE)
             except Empty:

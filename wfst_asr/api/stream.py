@@ -55,7 +55,7 @@ class Stream:
         return results
 
     def finish(self) -> Result:
-        """End the audio, and return its last match or, if it had none, a `no_match`.
+        """End the audio, and return its surest match or, if it had none, a `no_match`.
 
         This is the answer for audio that holds one command, whether or not `feed` has returned
         it already. To handle each of many utterances once, end with `flush` instead.
@@ -89,8 +89,6 @@ class Stream:
             return results + self._noted(self._listener.flush())
 
     def _noted(self, results: list[Result]) -> list[Result]:
-        for result in results:
-            matched = self._outcome is not None and self._outcome.status == "match"
-            if result.status == "match" or (result.status == "no_match" and not matched):
-                self._outcome = result
+        finals = (r for r in (self._outcome, *results) if r is not None and r.status != "partial")
+        self._outcome = max(finals, key=lambda r: (r.status == "match", r.confidence), default=None)
         return results
