@@ -1,8 +1,7 @@
-"""Accuracy, rejection and speed on spoken commands, beside PocketSphinx.
+"""Accuracy, rejection and speed on spoken commands: `python -m benchmarks.commands`.
 
-    python -m benchmarks.commands [--models NAME ...] [--no-peer] [--only speed|accuracy]
-
-Every figure is at default settings with rejection on. It takes about ten minutes with the peer.
+Every figure is at default settings with rejection on. PocketSphinx is timed at its fastest
+setting and scored at its most accurate. A whole run takes about ten minutes.
 """
 
 import argparse
@@ -20,6 +19,8 @@ from benchmarks.tasks import COFFEE, DIGITS, RATE, SHORT_COMMANDS, Sets, order_i
 from wfst_asr.core.arrays import Floats
 
 Listen = Callable[[Path, Sequence[Floats]], list[asr.Result]]
+Figures = dict[str, dict[str, float]]
+PEER, TIME = "PocketSphinx", "CPU seconds for the orders"
 _FOURS = ("yes", "no", "up", "stop"), ("down", "go", "left", "right")
 _ONE_KERNEL = """
 import numba, numpy
@@ -105,24 +106,29 @@ def accuracy(listen: Listen, sets: Sets, folder: Path) -> dict[str, float]:
     return figures | {"expected calibration error": np.abs(gaps).sum() / len(right)}
 
 
-def speed(models: Sequence[str], sets: Sets, folder: Path, peer: bool) -> None:
-    """Print whole-process CPU times: all the orders, one short file, and a first run ever."""
+def speed(models: Sequence[str], sets: Sets, folder: Path, peer: bool) -> Figures:
+    """Return whole-process CPU times for all the orders as WAV files."""
     files = write_wavs([samples for samples, _ in sets.clean], folder)
     audio = sum(len(samples) for samples, _ in sets.clean) / RATE
-    theirs = np.nan
-    if peer:
-        theirs = run_python(
-            "-m", "benchmarks.sphinx", lower_case(COFFEE, folder), "fast", *files
-        ).seconds
-        print(f"PocketSphinx: {theirs:.1f} s for {audio:.0f} s of orders")
+    used = {}
     for model in models:
         fresh = {"WFST_ASR_CACHE": tempfile.mkdtemp(dir=folder)}  # compiling the grammar counts
-        run_command("transcribe", files[0], "-g", COFFEE, "-m", model)
-        used = run_command("transcribe", *files, "-g", COFFEE, "-m", model, environment=fresh)
-        print(
-            f"{model}: {used.seconds:.1f} s, {theirs / used.seconds:.1f}x less, {used.megabytes:.0f} MB"
+        run_command("transcribe", files[0], "-g", COFFEE, "-m", model)  # compiles the kernels
+        used[model] = run_command(
+            "transcribe", *files, "-g", COFFEE, "-m", model, environment=fresh
         )
+    if peer:
+        used[PEER] = run_python(
+            "-m", "benchmarks.sphinx", lower_case(COFFEE, folder), "fast", *files
+        )
+    return {
+        name: {TIME: seconds, "times real time": audio / seconds, "peak MB": megabytes}
+        for name, (seconds, megabytes, _) in used.items()
+    }
 
+
+def start_up(folder: Path) -> None:
+    """Print the CPU time of a first run ever, and of one short file afterwards."""
     demo = "transcribe", ROOT / "examples" / "lights.wav", "-g", "home"
     empty = {name: str(folder / name) for name in ("WFST_ASR_CACHE", "NUMBA_CACHE_DIR")}
     print(f"first run ever: {run_command(*demo, environment=empty).seconds:.1f} s")
@@ -136,27 +142,54 @@ def speed(models: Sequence[str], sets: Sets, folder: Path, peer: bool) -> None:
           f"{pairs[-1][0].megabytes:.0f} MB")  # fmt: skip
 
 
+def draw(figures: Figures, path: Path) -> None:
+    """Chart the headline figures."""
+    from matplotlib.figure import Figure
+
+    panels = {
+        "Orders right, % (higher is better)": "coffee orders, clean",
+        "In kitchen noise, % (higher is better)": "coffee orders, kitchen noise",
+        "Novels taken for orders, % (lower is better)": "sentences accepted as orders",
+        "CPU seconds for 45 minutes (lower is better)": TIME,
+    }
+    chart = Figure(figsize=(9, 3.2), layout="constrained")
+    for axes, (title, row) in zip(
+        chart.subplots(2, 2, sharey=True).flat, panels.items(), strict=True
+    ):
+        values = [column[row] for column in figures.values()]
+        colours = ["#9a9a9a" if name == PEER else "#2166ac" for name in figures]
+        axes.bar_label(axes.barh(list(figures), values, color=colours), fmt="%.1f", padding=3)
+        axes.set(xlim=(0, 1.15 * max(values)), xticks=[], ylim=(len(figures) - 0.5, -0.5))
+        axes.set_title(title, loc="left", fontsize=10)
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    chart.savefig(path, metadata={"Date": None})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="*", default=["en-us", "en-us-hybrid"])
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--only", choices=["speed", "accuracy"])
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw")
     options, sets = parser.parse_args(), Sets()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        systems = {model: ours(model) for model in options.models}
+        systems |= {} if options.no_peer else {PEER: pocketsphinx(folder, "wide")}
+        figures: Figures = {name: {} for name in systems}
         if options.only != "accuracy":
-            speed(options.models, sets, folder, not options.no_peer)
+            figures = speed(options.models, sets, folder, not options.no_peer)
+            start_up(folder)
         if options.only != "speed":
-            systems = {model: ours(model) for model in options.models}
-            if not options.no_peer:
-                systems["PocketSphinx, wide"] = pocketsphinx(folder, "wide")
-            columns = [accuracy(listen, sets, folder) for listen in systems.values()]
-            print("| Measure |", " | ".join(systems), "|")
-            for row in columns[0]:
-                digits = 3 if row.endswith("error") else 1
-                print(
-                    f"| {row} |", " | ".join(f"{column[row]:.{digits}f}" for column in columns), "|"
-                )
+            figures = {
+                n: accuracy(listen, sets, folder) | figures[n] for n, listen in systems.items()
+            }
+    print("| Measure |", " | ".join(figures), "|")
+    for row in next(iter(figures.values())):
+        digits = 3 if row.endswith("error") else 1
+        print(f"| {row} |", " | ".join(f"{c[row]:.{digits}f}" for c in figures.values()), "|")
+    if options.chart:
+        draw(figures, options.chart)
 
 
 if __name__ == "__main__":

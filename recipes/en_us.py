@@ -13,6 +13,7 @@ from pathlib import Path
 import wfst_asr as asr
 from benchmarks.tasks import DATA
 from recipes.confidence import with_confidence
+from wfst_asr.core.phones import ANY_SPEECH
 from wfst_asr.core.resources import bundled
 
 CREDIT = (
@@ -37,9 +38,24 @@ STAGES = {
         {"stage": "sat", "leaves": 2400, "gaussians": 19000},
         {"stage": "mmi", "fraction": 0.2},
     ],
-    "en-us-hybrid": [{"stage": "network", "noise_folder": NOISE}],
+    "en-us-hybrid": [{"stage": "network", "noise_folder": NOISE, "epochs": 4.5}],
 }  # fmt: skip
-SETTINGS: dict[str, dict] = {"en-us": {}, "en-us-hybrid": {}}
+SETTINGS = {
+    "en-us": {"acoustic_scale": 0.08, "grammar_beam": 20.0, "threshold": 0.15},
+    "en-us-hybrid": {"acoustic_scale": 0.1, "grammar_beam": 20.0, "threshold": 0.15},
+}
+_SKIP = 0.03  # against a first state's self-loop
+
+
+def with_skips(model: asr.Model) -> asr.Model:
+    """Let a phone last two frames, for speakers who are faster than any reader of books."""
+    topologies = list(model.topologies)
+    for phone in range(ANY_SPEECH + 1, len(topologies)):
+        transitions = topologies[phone].transitions.copy()
+        transitions[1, 2] = _SKIP * transitions[1, 1]
+        transitions[1] /= transitions[1].sum()
+        topologies[phone] = replace(topologies[phone], transitions=transitions)
+    return replace(model, topologies=tuple(topologies))
 
 
 def finished(name: str, model: asr.Model) -> asr.Model:
@@ -49,7 +65,7 @@ def finished(name: str, model: asr.Model) -> asr.Model:
         for step in CLEAN + STAGES[name]
     ]
     model = replace(model, provenance=model.provenance | {"recipe": recipe, "credit": CREDIT})
-    return with_confidence(model.with_settings(**SETTINGS[name]))
+    return with_confidence(with_skips(model).with_settings(**SETTINGS[name]))
 
 
 def main() -> None:

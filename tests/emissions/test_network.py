@@ -28,9 +28,14 @@ def test_a_stream_gives_the_scores_of_the_whole_clip(network, frames, size):
 
 @pytest.mark.parametrize(
     "damage",
-    [{"ahead": [5, 0, 0]}, {"shape": [3, 4]}, {"priors": [0, 1, 0, 0]}, {"exit": np.full((7, 4), np.nan)},
-     {"expand": np.ones((2, 7, 9))}],
-)  # fmt: skip
+    [
+        {"ahead": [5, 0, 0]},
+        {"shape": [3, 4]},
+        {"priors": [0, 1, 0, 0]},
+        {"exit": np.full((7, 4), np.nan)},
+        {"expand": np.ones((2, 7, 9))},
+    ],
+)
 def test_inconsistent_weights_are_refused(network, damage):
     with pytest.raises(ValueError, match="fit each other"):
         replace(network, **damage)

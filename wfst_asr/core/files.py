@@ -36,15 +36,14 @@ def read_bytes(path: PathArg, *, limit: int = MAX_TEXT_BYTES) -> bytes:
 
 def decode_text(data: bytes, path: PathArg) -> str:
     """Decode UTF-8, dropping a byte-order mark and turning every line ending into a newline."""
+    if b"\0" in data:
+        remedy = "check the order of the arguments, or save it as UTF-8"
+        raise SourceError(path, None, "this is binary or UTF-16, not UTF-8 text", remedy)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SourceError(path, line, "this is not UTF-8 text", "save it as UTF-8") from None
-    if "\0" in text:
-        raise SourceError(
-            path, None, "this is binary or UTF-16, not UTF-8 text", "save it as UTF-8"
-        )
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -30,15 +30,22 @@ class Scored(NamedTuple):
 
 
 class Acoustics:
-    """Scores the pdfs of one graph. It does not change, so threads may share it."""
+    """Scores the pdfs of one graph. It does not change, so threads may share it.
 
-    def __init__(self, model: Model, pdfs: Ints, *, stride: int = 1) -> None:
+    With `any_silence`, each state of silence scores as the best of them. Otherwise a grammar gains
+    by inserting words into a long noisy pause, just to pass through those states again.
+    """
+
+    def __init__(
+        self, model: Model, pdfs: Ints, *, stride: int = 1, any_silence: bool = False
+    ) -> None:
         silence = model.pdfs_of_phone(SILENCE)
         self._background = np.append(model.garbage_pdf, silence)
         absent = np.setdiff1d(self._background, pdfs)
         scored = np.concatenate([pdfs, absent])
         self._columns = (self._background[:, None] == scored).argmax(axis=1)
         self._bonus, self._stride = np.float32(model.settings.garbage_bonus), stride
+        self._any_silence = any_silence
         if isinstance(model.emissions, Contextual):
             self._step, self._streams = model.emissions.step, model.emissions.streams(scored)
         else:
@@ -75,5 +82,7 @@ class Acoustics:
     def _package(self, scores: Floats, rows: Indices) -> Scored:
         background = scores[:, self._columns]
         background[:, 1] = background[:, 1:].max(axis=1)
+        if self._any_silence:
+            scores[:, self._columns[1:]] = background[:, 1:2]
         scores[:, self._columns[0]] += self._bonus
         return Scored(scores, rows, background[rows, :2])

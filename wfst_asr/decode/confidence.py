@@ -19,15 +19,16 @@ FIGURES = 4
 """Each test weighs this many figures, the first of which is 1."""
 
 USUAL_WEIGHTS = (
-    *(0.0, 1.0, 0.0, 0.0),
-    *(-1.75, 0.9, 0.7, 0.3),
-    *(8.0, -1.5, 0.0, 0.0),
-    *(6.0, -3.0, 0.0, 0.0),
+    *(0.0, 0.6, 0.15, -0.3),
+    *(-0.9, 0.5, 1.3, -0.1),
+    *(8.0, -4.0, 0.0, 0.5),
+    *(4.0, -4.0, 0.4, 0.3),
 )
 """For a model without its own: those of a word, then of the whole, the worst stretch and the rest."""
 
-_MARGINS = -8.0, 6.0  # one wild phone should not decide a mean
+_MARGINS = -8.0, 12.0  # one wild phone should not decide a mean
 _WILDCARD_MARGIN = 2.0  # a wildcard is the garbage path, and fits by definition
+_FAIR_SHARE = 0.5  # of the sentence's mean margin, which each stretch should reach
 _NATS = 20.0  # a loss of log-likelihood that is within the usual scatter
 
 
@@ -43,10 +44,15 @@ def gather_evidence(segments: Segments, background: Floats) -> Evidence:
     frames, first, end = segments.frames, segments.first, segments.end
     lengths, spoken = np.diff(frames), np.ones(len(segments.labels), bool)
     spoken[segments.pauses] = False
-    rival = np.diff(_running(background.max(axis=1))[frames])
-    margins = np.clip((segments.loglike - rival) / np.maximum(lengths, 1), *_MARGINS)
-    margins[phone_of(segments.labels) == ANY_SPEECH] = _WILDCARD_MARGIN
-    margins, lengths = margins * spoken, lengths * spoken
+    wildcards = phone_of(segments.labels) == ANY_SPEECH
+
+    def margins_over(rival: Floats) -> Doubles:
+        lead = (segments.loglike - np.diff(_running(rival)[frames])) / np.maximum(lengths, 1)
+        return np.where(wildcards, _WILDCARD_MARGIN, lead.clip(*_MARGINS)) * spoken
+
+    # A stop's closure or a faint fricative may lose to silence, so a stretch answers to speech alone.
+    margins, over_speech = margins_over(background.max(axis=1)), margins_over(background[:, 0])
+    lengths = lengths * spoken
 
     by_phone, by_frame, elapsed = map(_running, (margins, margins * lengths, lengths))
     words = np.ones((len(first), FIGURES))
@@ -61,9 +67,10 @@ def gather_evidence(segments: Segments, background: Floats) -> Evidence:
     mean, length = by_frame[-1] / duration, np.log(min(duration, 600) / 100)
     if not len(first):  # a sentence may be empty, and then only silence is evidence for it
         phones, by_phone, mean, length = 1, [_WILDCARD_MARGIN], _WILDCARD_MARGIN, 0
+    shortfall = (_FAIR_SHARE * max(mean, 0) - over_speech) * lengths * ~wildcards
     sentence = [
         [1, by_phone[-1] / phones, mean, length],
-        [1, _worst_run(-by_frame), mean, length],
+        [1, _worst_run(_running(shortfall)), mean, length],
         [1, extra, mean, length],
     ]
     return Evidence(words, np.array(sentence))

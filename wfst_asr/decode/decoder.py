@@ -108,7 +108,10 @@ class Decoder:
         threshold = settings.threshold if options.threshold is None else options.threshold
         self.threshold = threshold if rejects else None
         self.acoustics = Acoustics(
-            model, compiled.graph.pdfs, stride=settings.stride if grammar else 1
+            model,
+            compiled.graph.pdfs,
+            stride=settings.stride if grammar else 1,
+            any_silence=grammar,
         )
         self._local = threading.local()
 

@@ -15,7 +15,6 @@ from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.progress import track
 from wfst_asr.model.model import Model
 from wfst_asr.training.augment import distorter_for
-from wfst_asr.training.distort import Distorter
 from wfst_asr.training.network_batches import STEP, Batches
 from wfst_asr.training.recipes import Count, Share, Within
 from wfst_asr.training.trainer import Trainer
@@ -37,37 +36,21 @@ def network(
     batch: Annotated[int, Within(64, 100_000)] = 2048,
     learning_rate: float = 0.005,
     noise_folder: PathArg | None = None,
-    device: str = "cpu",
 ) -> Model:
     """Replace the emissions by a network trained on the latest alignments, distorted afresh.
 
-    `batch` counts steps of three frames. `device` is torch's name for where to train, such as
-    "cuda". The stage keeps its own checkpoints, so a killed run loses a few minutes at most.
+    `batch` counts steps of three frames. The stage keeps its own checkpoints, so a killed run
+    loses a few minutes at most.
     """
-    distorter = distorter_for(model, noise_folder)
-    sizes = {"width": width, "hidden": hidden, "blocks": blocks, "dropout": dropout}
-    return fit_network(trainer, model, distorter, sizes, epochs, batch, learning_rate, device)
-
-
-def fit_network(
-    trainer: Trainer,
-    model: Model,
-    distorter: Distorter,
-    sizes: dict[str, Any],
-    epochs: float,
-    batch: int,
-    learning_rate: float,
-    device: str,
-) -> Model:
-    """Do the work of `network`, with any distorter."""
+    sizes: dict[str, Any] = {"width": width, "hidden": hidden, "blocks": blocks, "dropout": dropout}
     torch = require_extra("torch", "network")
     from wfst_asr.training.network_layers import Layers
 
     seed, frontend = int(trainer.rng().integers(2**31)), model.frontend
     torch.manual_seed(seed)
     bands, pdfs = frontend.filterbank.bands, model.tree.num_pdfs
-    layers = Layers(STEP * bands, pdfs, ahead=4, **sizes).to(device)
-    distorter = replace(distorter, vocal_tract=1.15, speed=1.25)  # it has room for more variety
+    layers = Layers(STEP * bands, pdfs, ahead=4, **sizes)
+    distorter = distorter_for(model, noise_folder, vocal_tract=1.15, speed=1.25)
     batches = Batches(
         trainer.shards(copies=False), model.tree, frontend.usual, distorter, batch, seed
     )
@@ -100,10 +83,8 @@ def _optimise(
 
     from wfst_asr.training.network_optimiser import Optimiser
 
-    device = next(layers.parameters()).device
-    accelerated = device.type != "cpu"
     optimiser = Optimiser(layers)
-    counts = torch.ones(batches.tree.num_pdfs, device=device, dtype=torch.float64)
+    counts = torch.ones(batches.tree.num_pdfs, dtype=torch.float64)
     state = {
         str(n): t for n, t in enumerate([counts, *layers.state_dict().values(), *optimiser.state()])
     }
@@ -113,31 +94,18 @@ def _optimise(
             done = file.manifest["done"]
             for name, tensor in state.items():
                 tensor.copy_(torch.tensor(file.arrays[name]).reshape(tensor.shape))
-    workers = trainer.jobs if accelerated else 0
     torch.set_flush_denormal(True)  # the softmax underflows, and denormals are slow
-    torch.set_num_threads(1 if accelerated else trainer.jobs)
-    loader = torch.utils.data.DataLoader(
-        batches, batch_size=None, sampler=range(done, updates), num_workers=workers,
-        pin_memory=accelerated,
-    )  # fmt: skip
+    torch.set_num_threads(trainer.jobs)
 
-    def loss_of(steps: Any, pdfs: Any) -> Any:
-        inside = (pdfs[:, :1] >= 0).float()
-        with torch.autocast(device.type, torch.bfloat16, enabled=accelerated):
-            logits = layers(steps, inside)
-        logs = logits.float().log_softmax(dim=1).gather(1, pdfs.clamp(min=0))
-        return -(logs * inside).sum() / (STEP * inside.sum())
-
-    loss_of = torch.compile(loss_of) if accelerated else loss_of
-    for update, (steps, pdfs) in enumerate(
-        track(loader, trainer.stage, total=updates - done), done
-    ):
+    for update in track(range(done, updates), trainer.stage):
         progress = (update + 1) / (updates + 1)
         rate = learning_rate * min(progress / _WARM_UP, 1, (1 - progress) / _COOL_DOWN)
         torch.manual_seed(batches.seed + update)  # so that dropout resumes exactly
-        steps, pdfs = steps.to(device, non_blocking=True), pdfs.to(device, non_blocking=True).long()
-        counts.index_add_(0, pdfs.clamp(min=0).ravel(), (pdfs >= 0).ravel().double())
-        loss = loss_of(steps, pdfs)
+        steps, pdfs = map(torch.from_numpy, batches[update])
+        inside, pdfs = (pdfs[:, :1] >= 0).float(), pdfs.clamp(min=0).long()
+        counts.index_add_(0, pdfs.ravel(), inside.expand_as(pdfs).ravel().double())
+        logs = layers(steps, inside).log_softmax(dim=1).gather(1, pdfs)
+        loss = -(logs * inside).sum() / (STEP * inside.sum())
         layers.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(layers.parameters(), 1.0)
@@ -145,6 +113,7 @@ def _optimise(
         if (update + 1) % _CHECKPOINT_UPDATES == 0 or update + 1 == updates:
             trainer.record.passes.append((trainer.stage, -loss.item()))
             _log.info("update %d of %d: cross-entropy %.3f", update + 1, updates, loss.item())
-            arrays = {name: tensor.cpu().numpy() for name, tensor in state.items()}
+            arrays = {name: tensor.numpy() for name, tensor in state.items()}
             container.save(checkpoint, "checkpoint", {"done": update + 1}, arrays)
-    return (counts / counts.sum()).float().cpu().numpy()
+    torch.set_flush_denormal(False)
+    return (counts / counts.sum()).float().numpy()

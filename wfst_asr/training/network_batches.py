@@ -23,7 +23,7 @@ _UNDISTORTED, _EXCERPTS, _CAUSAL = 0.15, 0.3, 0.4
 
 
 class Batch(NamedTuple):
-    """N steps: their frames (N, STEP * bands) and those frames' pdfs (N, STEP), -1 between clips."""
+    """N steps: their frames (N, STEP * bands), and their pdfs (N, STEP), -1 between clips."""
 
     steps: Floats
     pdfs: Ints

@@ -72,7 +72,7 @@ class Layers(nn.Module):
 
 
 def _array(tensor: Any) -> Floats:
-    return tensor.detach().float().cpu().numpy()
+    return tensor.detach().numpy().copy()
 
 
 def _matrix(layer: Any, norm: Any = None) -> Floats:
