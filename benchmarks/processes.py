@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
+# Without stored bytecode, each process would spend seconds compiling numba's and numpy's source.
+_AS_INSTALLED = {"OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
 
 # A child's peak memory starts from its parent's, so a small process stands in between.
 _LAUNCHER = """
@@ -35,7 +37,7 @@ def run_program(*arguments: object, environment: Mapping[str, str] | None = None
     with tempfile.NamedTemporaryFile("r") as report:
         done = subprocess.run(
             [sys.executable, "-S", "-c", _LAUNCHER, report.name, *map(str, arguments)],
-            cwd=ROOT, env=os.environ | {"OPENBLAS_NUM_THREADS": "1", **(environment or {})},
+            cwd=ROOT, env={**os.environ, **_AS_INSTALLED, **(environment or {})},
             capture_output=True, text=True,
         )  # fmt: skip
         if done.returncode:
