@@ -19,10 +19,10 @@ FIGURES = 4
 """Each test weighs this many figures, the first of which is 1."""
 
 USUAL_WEIGHTS = (
-    *(0.0, 0.6, 0.15, -0.3),
-    *(-0.9, 0.5, 1.3, -0.1),
-    *(8.0, -4.0, 0.0, 0.5),
-    *(4.0, -4.0, 0.4, 0.3),
+    *(0.6, 0.6, 0.05, -0.3),
+    *(-0.3, 0.2, 1.5, 0.5),
+    *(10.0, -5.0, -0.2, 1.2),
+    *(6.0, -5.0, 0.2, 0.4),
 )
 """For a model without its own: those of a word, then of the whole, the worst stretch and the rest."""
 
@@ -63,13 +63,15 @@ def gather_evidence(segments: Segments, background: Floats) -> Evidence:
 
     unexplained = (background[:, 0] - background[:, 1])[frames[0] : frames[-1]]
     extra = _worst_run(_running(np.minimum(unexplained, 6) * np.repeat(~spoken, np.diff(frames))))
-    phones, duration = max(spoken.sum(), 1), max(elapsed[-1], 1)
+    duration = max(elapsed[-1], 1)
     mean, length = by_frame[-1] / duration, np.log(min(duration, 600) / 100)
+    # Words count equally, so that one long, clear word cannot carry a short sentence.
+    overall = words[:, 1:3].mean(axis=0) if len(first) else np.full(2, _WILDCARD_MARGIN)
     if not len(first):  # a sentence may be empty, and then only silence is evidence for it
-        phones, by_phone, mean, length = 1, [_WILDCARD_MARGIN], _WILDCARD_MARGIN, 0
+        mean, length = _WILDCARD_MARGIN, 0
     shortfall = (_FAIR_SHARE * max(mean, 0) - over_speech) * lengths * ~wildcards
     sentence = [
-        [1, by_phone[-1] / phones, mean, length],
+        [1, *overall, length],
         [1, _worst_run(_running(shortfall)), mean, length],
         [1, extra, mean, length],
     ]
