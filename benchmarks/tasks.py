@@ -38,7 +38,7 @@ def order_is_right(result: asr.Result, slots: Mapping[str, str]) -> bool:
 
 
 def clips(corpus: str, *, every: int = 1) -> Iterator[tuple[Floats, str]]:
-    """Yield the samples at RATE and the text of a corpus in DATA, such as "digits-8k/corpus.tsv"."""
+    """Yield the samples at RATE and the text of a corpus, given by its path within DATA."""
     for utterance in asr.read_corpus(DATA / corpus)[::every]:
         yield asr.read_audio(utterance.audio, RATE), utterance.text
 

@@ -45,7 +45,8 @@ def list_recordings(
     Only corpora say who speaks, unless one person speaks in all.
     """
     found = []
-    for given in map(fspath, [inputs] if isinstance(inputs, str | PathLike) else inputs):
+    listed = [inputs] if isinstance(inputs, str | PathLike) else inputs
+    for given in (fspath(path) for path in listed):
         if is_corpus_name(Path(given)) or _is_file(Path(given) / "wav.scp"):
             from wfst_asr.corpus.read import read_corpus
 
@@ -70,7 +71,8 @@ def files_for(recordings: Sequence[Recording], folder: PathArg, extension: str) 
 
     if _is_file(Path(folder)):
         raise SourceError(folder, None, "this is a file", "name a folder to write into")
-    paths, taken = [], set()
+    paths: list[Path] = []
+    taken = set()
     for recording in recordings:
         stem = "stdin" if recording.source == "-" else file_stem(recording.utterance.id)
         stem = name = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")

@@ -58,7 +58,7 @@ class Sources:
     def weighted_g(self) -> Machine:
         """G with the cost of each word added."""
         g = self.g.machine
-        return replace(g, cost=g.cost + np.float32(self.word_cost) * (g.ilabel > 0))
+        return replace(g, cost=np.where(g.ilabel > 0, g.cost + np.float32(self.word_cost), g.cost))
 
     def lg(self, model: Model) -> Machine:
         """Return L composed with G, determinised and minimised."""

@@ -207,8 +207,11 @@ def _try_all(
 ) -> Iterator[Trial | str]:
     """Yield each clip's trial, or why it could not be read."""
     lenient, grammar = recognizer.with_options(reject=False), recognizer.graph.grammar
-    parse = cache(lambda text: check(grammar, text) if text else SentenceReport("no_match"))
     wildcards = GARBAGE in recognizer.graph.words
+
+    @cache
+    def parse(text: str | None) -> SentenceReport:
+        return check(grammar, text) if grammar and text else SentenceReport("no_match")
 
     def attempt(clip: Utterance) -> Trial | str:
         try:

@@ -104,7 +104,7 @@ def _files(request: GraphRequest) -> list[PathArg] | None:
 
     What a program passes in memory, such as a list of contacts, is never written to the cache.
     """
-    sources = [request.lm or request.grammar, *request.lists.values()]
+    sources: list[Any] = [request.lm or request.grammar, *request.lists.values()]
     if not all(isinstance(source, str | PathLike) for source in sources):
         return None
     if request.phone_loop:

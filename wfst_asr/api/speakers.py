@@ -1,6 +1,5 @@
 """Recognising a corpus in two passes, the second with each speaker's own transform."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -70,11 +69,11 @@ def speaker_decoders(
 
     def fit(own: list[Utterance]) -> Decoder | None:
         frontend = model.frontend.for_speaker(_pieces(own, model.frontend))
-        first = _with_frontend(quick, frontend)
+        first = quick.with_frontend(frontend)
         samples = list(_first_pass(first, own))
         if speech_frames(model, samples) >= _LEAST_FRAMES:
-            return _with_frontend(adapted, fit_frontend(first.model, gmm, samples))
-        return None if frontend is model.frontend else _with_frontend(plain, frontend)
+            return adapted.with_frontend(fit_frontend(first.model, gmm, samples))
+        return None if frontend is model.frontend else plain.with_frontend(frontend)
 
     with serial_blas():
         fitted = track(in_order(fit, spoken.values(), jobs), "Adapting", total=len(spoken))
@@ -122,10 +121,3 @@ def _pieces(utterances: Sequence[Utterance], frontend: Frontend) -> Iterator[Flo
 
 def _blocks(utterance: Utterance, frontend: Frontend) -> Iterator[Floats]:
     return read_blocks(utterance.audio, frontend.sample_rate, span=utterance.span)
-
-
-def _with_frontend(decoder: Decoder, frontend: Frontend) -> Decoder:
-    """Return a decoder that hears through another frontend, and shares scorer and searches."""
-    changed = copy.copy(decoder)
-    changed.model = replace(decoder.model, frontend=frontend)
-    return changed

@@ -78,7 +78,7 @@ class Intake:
             return chunk if fewer_frames_than_channels else as_frames(chunk)
         if not isinstance(chunk, bytes | bytearray) and getattr(chunk, "format", "") != "B":
             return as_frames(chunk)
-        layout, data = self._layout, self._bytes + bytes(chunk)
+        layout, data = self._layout, self._bytes + bytes(chunk)  # type: ignore[arg-type]
         whole = len(data) - len(data) % (_WIDTHS[layout.encoding] * layout.channels)
         data, self._bytes = data[:whole], data[whole:]
         if layout.encoding == "PCM_16" or not data:

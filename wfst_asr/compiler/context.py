@@ -48,9 +48,9 @@ def _with_closing_arc(machine: Machine, label: int) -> Machine:
     final = np.append(np.full(machine.num_states, np.inf, np.float32), np.float32(0))
     added = ends, ends * 0 + machine.num_states, ends * 0 + label, ends * 0, machine.final[ends]
     columns = machine.source, machine.target, machine.ilabel, machine.olabel, machine.cost
-    joined = (
-        np.append(old, new.astype(old.dtype)) for old, new in zip(columns, added, strict=True)
-    )
+    joined: list[np.ndarray] = [
+        np.append(old, np.asarray(new, old.dtype)) for old, new in zip(columns, added, strict=True)
+    ]
     return Machine(machine.start, final, *joined)
 
 

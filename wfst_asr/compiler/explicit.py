@@ -79,7 +79,9 @@ def _c(contexts: Indices, l_labels: Indices, model: Model) -> Machine:
     source, arc = np.nonzero(seen)
     target = np.where(plain[arc] > 0, phones.searchsorted(plain[arc]), source)
     free = np.zeros(len(phones), np.float32)
-    loop = Machine(0, free, source, target, plain[arc], l_labels[arc], free[source])
+    loop = Machine(
+        0, free, source.astype(np.int32), target, plain[arc], l_labels[arc], free[source]
+    )
     c, table = apply_context(loop, model.tree)
     known = {tuple(row): label for label, row in enumerate(contexts.tolist())}
     label = np.array([known.get(tuple(row), -1) for row in table.tolist()])[c.ilabel]

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 from wfst_asr.core.errors import AsrError
 
-Item, Value = TypeVar("Item"), TypeVar("Value")
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 _lock = threading.Lock()
 _limiters: list[Any] = []
 

@@ -24,7 +24,7 @@ USUAL_WEIGHTS = (
     *(10.0, -5.0, -0.2, 1.2),
     *(6.0, -5.0, 0.2, 0.4),
 )
-"""For a model without its own: those of a word, then of the whole, the worst stretch and the rest."""
+"""For a model without its own: of a word, of the whole, of the worst stretch, of the pauses."""
 
 _MARGINS = -8.0, 12.0  # one wild phone should not decide a mean
 _WILDCARD_MARGIN = 2.0  # a wildcard is the garbage path, and fits by definition
@@ -50,7 +50,7 @@ def gather_evidence(segments: Segments, background: Floats) -> Evidence:
         lead = (segments.loglike - np.diff(_running(rival)[frames])) / np.maximum(lengths, 1)
         return np.where(wildcards, _WILDCARD_MARGIN, lead.clip(*_MARGINS)) * spoken
 
-    # A stop's closure or a faint fricative may lose to silence, so a stretch answers to speech alone.
+    # A stop's closure may lose to silence, so a stretch answers to speech in general alone.
     margins, over_speech = margins_over(background.max(axis=1)), margins_over(background[:, 0])
     lengths = lengths * spoken
 

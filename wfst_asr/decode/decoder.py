@@ -1,8 +1,9 @@
 """A model and a graph, ready to hear utterances."""
 
+import copy
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from wfst_asr.core.errors import AsrError
 from wfst_asr.decode.acoustics import Acoustics, Scored
 from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.decode.segments import Segments
-from wfst_asr.features.frontend import Features
+from wfst_asr.features.frontend import Features, Frontend
 from wfst_asr.lattice.states import StateLattice
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Path, Pruning, Search
@@ -114,6 +115,12 @@ class Decoder:
             any_silence=grammar,
         )
         self._local = threading.local()
+
+    def with_frontend(self, frontend: Frontend) -> "Decoder":
+        """Return a decoder that hears through another frontend, and shares scorer and searches."""
+        changed = copy.copy(self)
+        changed.model = replace(self.model, frontend=frontend)
+        return changed
 
     def hearing(self, start: float = 0.0) -> "Hearing":
         """Begin an utterance on this thread's own search, which ends any that it was hearing."""

@@ -15,7 +15,7 @@ from wfst_asr.decode.decoder import Decoder, Heard
 def hear_recording(
     decoder: Decoder, blocks: Iterable[Floats], jobs: int | None = 1
 ) -> Iterator[Heard]:
-    """Cut audio at its pauses and search it: `jobs` pieces at a time, or as a grammar's sentence."""
+    """Cut audio at its pauses and search it: `jobs` pieces at a time, or as one sentence."""
     frontend, rate = decoder.model.frontend, decoder.model.frontend.sample_rate
     pieces = cut_at_pauses(blocks, rate, longest=40.0)
     if decoder.compiled.grammar is None:

@@ -1,4 +1,4 @@
-"""A small streaming network whose scaled posteriors stand in for likelihoods. It needs only numpy."""
+"""A small streaming network whose scaled posteriors stand in for likelihoods, in numpy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields

@@ -106,7 +106,7 @@ def _masked_log(clean: Floats, level: Doubles) -> Floats:
     return np.log(clean + (_MASK * np.exp(level)).astype(np.float32)[..., None])
 
 
-def _offset(sums: Doubles, spectra: Doubles, level: Doubles, usual: Floats) -> Floats:
+def _offset(sums: Doubles, spectra: np.ndarray, level: Doubles, usual: Floats) -> Floats:
     """What to subtract from masked log powers, given their weighted sum `spectra`."""
     total = sums[..., :1] + 1e-20
     frames = total**2 / (sums[..., 1:2] + 1e-30)

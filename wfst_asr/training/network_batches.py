@@ -71,7 +71,7 @@ class Batches:
         clips, ends = self._corpus
         while True:
             logs, table = clips[ends.searchsorted(rng.integers(ends[-1]), "right")]
-            begin = rng.integers(-_LONGEST // 2, max(len(logs) - _LONGEST // 2, 0))
+            begin = int(rng.integers(-_LONGEST // 2, max(len(logs) - _LONGEST // 2, 0)))
             begin = max(0, min(begin, len(logs) - _LONGEST))
             power = np.exp(logs[begin : begin + _LONGEST].astype(np.float32))
             alignment = table[begin : begin + _LONGEST]

@@ -121,7 +121,7 @@ class Trainer:
             state = json.loads(read_bytes(path))
             self._step, self.record = int(state["step"]), Record(**state["record"])
             self.originals, self.copies = state["originals"], state["copies"]
-            self.finished, done = state.get("finished", []), int(state["stages"])  # LEGACY
+            self.finished, done = state["finished"], int(state["stages"])
         except (ValueError, LookupError, TypeError) as error:
             remedy = "delete its folder to start again"
             raise SourceError(path, None, "the checkpoint is damaged", remedy) from error

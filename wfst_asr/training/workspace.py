@@ -80,8 +80,6 @@ def workspace(
 def _claimed(folder: Path, identity: dict[str, object]) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     marker, remedy = folder / _MARKER, "name another folder with --work"
-    if not marker.exists() and (folder / "checkpoint.json").exists():  # LEGACY
-        write_whole(marker, json.dumps(identity))  # LEGACY
     if not marker.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise AsrError(f"the work folder {folder} holds other files", remedy)
     with _locked(folder):
