@@ -104,7 +104,7 @@ def test_cutting_leaves_out_what_differs(cli, tmp_path):
         ([STORY], "needs its text"),
         ([STORY, "empty.txt"], "transcript is empty"),
         ([STORY, TEXT, "-o", "a.doc"], "not a format"),
-        ([STORY, "empty.txt", "-o", "empty.txt", "--format", "srt"], "destroy an input"),
+        ([STORY, "empty.txt", "-o", "empty.txt", "--format", "srt"], "one of the inputs"),
         ([EXAMPLES / "corpus.tsv", "--format", "srt"], "give a folder"),
         ([STORY, TEXT, "--cut", "."], "would replace this corpus"),
     ],

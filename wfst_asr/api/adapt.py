@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from wfst_asr.api.build import pronouncer_for, rules_for
+from wfst_asr.api.build import rules_for
 from wfst_asr.api.graphs import PHONE_LOOP, GrammarArg
 from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
+from wfst_asr.api.pronounce import pronouncer_for
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.api.speakers import recognised
 from wfst_asr.audio.pauses import cut_at_pauses

@@ -10,8 +10,9 @@ from typing import cast
 
 import numpy as np
 
-from wfst_asr.api.build import pronouncer_for, rules_for
+from wfst_asr.api.build import rules_for
 from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
+from wfst_asr.api.pronounce import pronouncer_for
 from wfst_asr.api.recognizer import name_of
 from wfst_asr.audio.read import AudioSource, read_blocks
 from wfst_asr.core.arrays import Floats, Indices

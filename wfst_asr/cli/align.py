@@ -52,8 +52,7 @@ def command(
     aligned: Iterable[Aligned]
     if textfile is not None:
         chosen = format or (format_of(output) if output else "json")
-        if output and output.resolve() in (textfile.resolve(), Path(source).resolve()):
-            raise AsrError(f"writing {output} would destroy an input", "give -o another name")
+        options.check_output(output, locals(), source, textfile)
         text = read_transcript(textfile, tier=tier)
         try:
             aligned = [aligner.align(source, text)]

@@ -44,6 +44,7 @@ def command(
     fraction = _fraction(rate)
     if plot:
         picture_format(plot)
+    options.check_output(output, locals() | {"model": None}, *corpora)  # -o may be -m itself
     recognizer = Recognizer(**options.recognizer_arguments(locals()))
     calibration = calibrate(recognizer, *corpora, rate=fraction, jobs=jobs)
     for reason in calibration.unreadable:

@@ -35,6 +35,8 @@ def command(
     """Train an acoustic model. If it is stopped, the same command resumes."""
     from wfst_asr.training.train import train
 
+    for path in output, report:
+        options.check_output(path, {})
     train(
         corpus, output=output, lexicon=lexicon, language=language, rules=rules, recipe=recipe,
         jobs=jobs, seed=seed, work=work, scheduler=scheduler, report=report, credit=credit,
