@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -58,12 +59,16 @@ def read_table(path: Path, *, need_text: bool) -> list[Utterance]:
 def write_corpus(path: PathArg, utterances: Iterable[Utterance]) -> None:
     """Write a TSV that `read_corpus` reads back, with audio paths relative to its folder."""
     folder = Path(path).parent.resolve()
+
+    @cache
+    def way_to(parent: Path) -> str:
+        return f"{Path(os.path.relpath(parent.resolve(), folder)).as_posix()}/".removeprefix("./")
+
     rows = []
     for utterance in utterances:
-        audio = os.path.relpath(utterance.audio.parent.resolve() / utterance.audio.name, folder)
         start, end = utterance.span or (None, math.inf)
         rows.append({
-            "audio": Path(audio).as_posix(),
+            "audio": way_to(utterance.audio.parent) + utterance.audio.name,
             "text": None if utterance.text is None else " ".join(utterance.text.split()),
             "speaker": utterance.speaker,
             "id": None if utterance.id == utterance.audio.stem else utterance.id,

@@ -25,6 +25,8 @@ def is_corpus_name(path: Path) -> bool:
 def with_unique_ids(utterances: Sequence[Utterance]) -> list[Utterance]:
     """Tell equal ids apart: by their audio's folder if that is enough, or else by a number."""
     counts = Counter(utterance.id for utterance in utterances)
+    if len(counts) == len(utterances):
+        return list(utterances)
     longer = [f"{utterance.audio.parent.name}-{utterance.id}" for utterance in utterances]
     longer_counts = Counter(longer)
     taken, numbers = set(counts), Counter[str]()

@@ -32,8 +32,8 @@ def confusable_pairs(grammar: Grammar, sounds: Sounds) -> list[tuple[str, str]]:
     for one, other in islice(_similar_words(_by_interest(grammar), sounds), _MAX_TRIALS):
         for before, after in islice(contexts.around(one), _MAX_PLACES):
             sentences = [*before, one, *after], [*before, other, *after]
-            first, second = map(parser.parse, sentences)
-            if not (first and second):
+            second = parser.parse(sentences[1])  # most words do not fit in another's place
+            if not (second and (first := parser.parse(sentences[0]))):
                 continue
             if other in (text for text, _, _ in second.tokens) and (
                 (first.rule, first.slots) != (second.rule, second.slots)
