@@ -1,6 +1,8 @@
 """The `wfst-asr` command. Each subcommand is the `command` function of one module here."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -36,6 +38,7 @@ def main() -> None:
     """Run the command in `sys.argv`, importing only the module that it needs."""
     # The matrices are small and --jobs shares out the cores, so BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # a last search for cycles among numba's objects would take 0.2 s
     name = sys.argv[1] if len(sys.argv) > 1 else ""
     if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
