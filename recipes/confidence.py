@@ -25,6 +25,7 @@ from wfst_asr.decode.confidence import (
 )
 from wfst_asr.decode.recording import result_of
 
+_NEAR_MISSES = 0.2  # each one's weight, since real ones are far rarer than these trials make them
 _STAND_INS = "green", "lemon", "tea", "window", "seven", "honey", "paper", "stop", "little", "under"
 
 
@@ -106,18 +107,17 @@ def fitted_weights(made: list[Trial]) -> tuple[float, ...]:
     sentences = np.array([trial.evidence.sentence for trial in made])
     shares, right = np.array([t.share for t in made]), np.array([t.right for t in made])
 
-    def surprise(chance: np.ndarray, happened: np.ndarray) -> float:
-        return -np.log(np.where(happened, chance, 1 - chance) + 1e-4).sum()
+    counts = np.array([_NEAR_MISSES if t.kind == "near miss" else 1 for t in made])
+
+    def surprise(chance: np.ndarray, happened: np.ndarray) -> np.ndarray:
+        return -np.log(np.where(happened, chance, 1 - chance) + 1e-4)
 
     def loss(weights: np.ndarray) -> float:
         table = weights.reshape(-1, FIGURES)
         fits = logistic((sentences * table[1:]).sum(axis=2)).prod(axis=1)
         drift = 0.1 * np.square(weights - USUAL_WEIGHTS).sum()
-        return (
-            surprise(logistic(words @ table[0]), words_right)
-            + surprise(fits * shares, right)
-            + drift
-        )
+        by_word = surprise(logistic(words @ table[0]), words_right).sum()
+        return by_word + surprise(fits * shares, right) @ counts + drift
 
     return tuple(minimize(loss, USUAL_WEIGHTS, method="L-BFGS-B").x.round(3).tolist())
 

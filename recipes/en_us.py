@@ -42,7 +42,7 @@ STAGES = {
 }  # fmt: skip
 SETTINGS = {
     "en-us": {"acoustic_scale": 0.08, "grammar_beam": 20.0, "threshold": 0.15},
-    "en-us-hybrid": {"acoustic_scale": 0.1, "grammar_beam": 20.0, "threshold": 0.15},
+    "en-us-hybrid": {"acoustic_scale": 0.12, "beam": 14.0, "grammar_beam": 24.0, "threshold": 0.15},
 }
 _SKIP = 0.03  # against a first state's self-loop
 
@@ -65,7 +65,8 @@ def finished(name: str, model: asr.Model) -> asr.Model:
         for step in CLEAN + STAGES[name]
     ]
     model = replace(model, provenance=model.provenance | {"recipe": recipe, "credit": CREDIT})
-    return with_confidence(with_skips(model).with_settings(**SETTINGS[name]))
+    model = with_skips(model) if name == "en-us" else model  # the network gains nothing by them
+    return with_confidence(model.with_settings(**SETTINGS[name]))
 
 
 def main() -> None:

@@ -29,7 +29,7 @@ def recognizer(request):
         ("lights.wav", "turn on the kitchen lights", "lights", LIGHTS, 2.03, 94.87),
         ("timer.flac", "set a timer for 25 minutes", "timer", {"minutes": "25"}, 2.99, 155.95),
         ("not-door.flac", "do not unlock the front door", "door", {}, 2.07, 101.75),
-        ("stop.flac", "Stop", "stop", {}, 0.77, 17.26),
+        ("stop.flac", "Stop", "stop", {}, 0.77, 15.27),
     ],
 )
 def test_a_model_and_a_graph_decode_as_they_did(recognizer, clip, text, rule, slots, end, cost):

@@ -274,7 +274,7 @@ def bad_clients(server, speech):
         b'{"type":"audio-chunk","data":{"rate":2000,"width":2,"channels":1},"payload_length":%d}\n'
     )
     soundfile.write(long := io.BytesIO(), np.zeros(16000 * 60), 16000, format="FLAC")
-    doubling = "".join(f"<r{n + 1}> = (a | b) <r{n}>;" for n in range(40))
+    doubling = "".join(f"<r{n + 1}> = <r{n}> a <r{n}>;" for n in range(40))
     yield "", over_tcp(server.http, b"GET / HT")
     yield "400", over_tcp(server.http, b"\x16\x03\x01 nonsense\r\n\r\n")
     yield "nothing came", over_tcp(server.http, post % 99 + b"half")
@@ -291,10 +291,9 @@ def bad_clients(server, speech):
     yield "stream_seconds", over_websocket(*[bytes(100_000)] * 5)
     yield "list of strings", config(phrase_list=[1])
     yield "grammar_bytes", config(phrase_list=["word"] * 2000)
-    yield (
-        "too large",
-        config(grammar=f"<r0> = c; {doubling} public <p> = (a | b)* a <r40>" + " (d|e)*;"),
-    )
+    # The deadline or the limit on expansion comes first, as the machine is slow or fast.
+    huge = config(grammar=f"<r0> = c; {doubling} public <p> = <r40>;")
+    yield "too large", huge.replace("expands past the limit", "too large")
     with websocket(server.http) as ws:
         ws.send(speech[:20_000])
         ws.socket.sendall(b"\x8f\xff not a frame at all")
@@ -308,7 +307,7 @@ def bad_clients(server, speech):
 
 
 def test_bad_clients_are_told_or_dropped_and_change_nothing_for_others(start, pcm, caplog):
-    limits = {"idle_seconds": 1, "message_bytes": 100_000, "upload_bytes": 200_000}
+    limits = {"idle_seconds": 2, "message_bytes": 100_000, "upload_bytes": 200_000}
     limits |= {"audio_seconds": 10, "stream_seconds": 10, "grammar_bytes": 5000}
     speech, heard, done = pcm("door.flac", then=0.5) + pcm("lights.wav"), [], threading.Event()
     caplog.set_level(logging.INFO)

@@ -186,7 +186,11 @@ def _read(
 def _widened(recognizer: Recognizer) -> Recognizer:
     beam, active = _WIDER_NGRAM if recognizer.graph.grammar is None else _WIDER_GRAMMAR
     pruning = recognizer.decoder.pruning
-    return recognizer.with_options(beam=beam * pruning.beam, max_active=active * pruning.max_active)
+    usual = recognizer.with_options(beam=None, max_active=None).decoder.pruning
+    return recognizer.with_options(
+        beam=beam * max(pruning.beam, usual.beam),
+        max_active=active * max(pruning.max_active, usual.max_active),
+    )
 
 
 def _cost(heard: Heard) -> float:

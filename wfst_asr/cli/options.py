@@ -16,7 +16,10 @@ Grammar = Annotated[
 ]
 Lm = Annotated[Path | None, Option("--lm", metavar="ARPA", help="An n-gram language model.")]
 Graph = Annotated[Path | None, Option("--graph", help="A compiled graph, or Kaldi's HCLG.fst.")]
-ModelName = Annotated[str, Option("--model", "-m", help="A model file, or a bundled name.")]
+ModelName = Annotated[
+    str,
+    Option("--model", "-m", help="A model file, a bundled name, or a CTC model's name or folder."),
+]
 Lexicons = Annotated[
     list[Path] | None, Option("--lexicon", help="Pronunciations over the model's own. Repeatable.")
 ]
