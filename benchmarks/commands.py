@@ -123,7 +123,7 @@ def speed(models: Sequence[str], sets: Sets, folder: Path, peer: bool) -> Figure
         )
     return {
         name: {TIME: seconds, "times real time": audio / seconds, "peak MB": megabytes}
-        for name, (seconds, megabytes, _) in used.items()
+        for name, (seconds, megabytes, *_) in used.items()
     }
 
 
@@ -181,9 +181,9 @@ def main() -> None:
             figures = speed(options.models, sets, folder, not options.no_peer)
             start_up(folder)
         if options.only != "speed":
-            figures = {
-                n: accuracy(listen, sets, folder) | figures[n] for n, listen in systems.items()
-            }
+            for system, listen in systems.items():
+                figures[system] = accuracy(listen, sets, folder) | figures[system]
+                print(system, {row: round(float(v), 3) for row, v in figures[system].items()})
     print("| Measure |", " | ".join(figures), "|")
     for row in next(iter(figures.values())):
         digits = 3 if row.endswith("error") else 1

@@ -25,7 +25,8 @@ from wfst_asr.decode.confidence import (
 )
 from wfst_asr.decode.recording import result_of
 
-_NEAR_MISSES = 0.2  # each one's weight, since real ones are far rarer than these trials make them
+# Real near misses are far rarer than these trials make them, and noise is commoner.
+_COUNTS = {"near miss": 0.2, "noise": 5.0}
 _STAND_INS = "green", "lemon", "tea", "window", "seven", "honey", "paper", "stop", "little", "under"
 
 
@@ -93,6 +94,8 @@ def trials(model: asr.Model, sets: Sets) -> Iterator[Trial]:
                 )
                 yield from tried("noise first", whole, np.concatenate([noise, samples]), text)
 
+    for samples in sets.noise[::2]:
+        yield from tried("noise", coffee, samples, "")
     home, short = recognizer("home"), recognizer(SHORT_COMMANDS)
     for samples in [samples for samples, _ in sets.sentences[::4]] + sets.noise[::4]:
         yield from tried("unrelated", coffee, samples[: 6 * RATE], "")
@@ -107,7 +110,7 @@ def fitted_weights(made: list[Trial]) -> tuple[float, ...]:
     sentences = np.array([trial.evidence.sentence for trial in made])
     shares, right = np.array([t.share for t in made]), np.array([t.right for t in made])
 
-    counts = np.array([_NEAR_MISSES if t.kind == "near miss" else 1 for t in made])
+    counts = np.array([_COUNTS.get(t.kind, 1.0) for t in made])
 
     def surprise(chance: np.ndarray, happened: np.ndarray) -> np.ndarray:
         return -np.log(np.where(happened, chance, 1 - chance) + 1e-4)

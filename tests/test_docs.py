@@ -32,7 +32,7 @@ def as_script(page):
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="the examples need bash")
-@pytest.mark.parametrize("page", filter(as_script, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(as_script, PAGES)), ids=lambda page: page.stem)
 def test_the_examples_run(page, tmp_path):
     for module in EXTRAS.get(page.stem, ()):
         pytest.importorskip(module)

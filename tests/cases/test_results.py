@@ -52,7 +52,8 @@ def test_nbest_lists_different_sentences_with_falling_probabilities(free, clip, 
     lines = [line.split("\t") for line in cli(*arguments, "--beam", 30).out.splitlines()]
 
     assert 1 < len(set(texts)) == len(texts) <= 10
-    assert (texts[0], shares[0]) == (result["text"], result["confidence"])
+    assert texts[0] == result["text"]
+    assert shares[0] <= result["confidence"]  # which counts all sentences with the same slots
     assert list(shares) == sorted(shares, reverse=True) and sum(shares) <= 1.001
     assert [(int(rank), text) for rank, _, text in lines] == list(enumerate(texts, 1))
 

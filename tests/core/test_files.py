@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.files import read_text, replacing, write_whole
+from wfst_asr.core.files import check_writable, read_text, replacing, write_whole
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -76,3 +76,11 @@ except AsrError as error:
         [sys.executable, "-c", program, tmp_path / "a"], text=True
     )
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}
+
+
+def test_a_transcript_inside_an_input_folder_is_not_written_over(tmp_path):
+    for name in "a.txt", "old.arpa":
+        (tmp_path / name).touch()
+    check_writable(tmp_path / "old.arpa", [tmp_path])
+    with pytest.raises(AsrError, match="one of the inputs"):
+        check_writable(tmp_path / "a.txt", [tmp_path])

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -26,6 +26,20 @@ HEADERS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"NIST
            b".snd", b"ID3\2", b"ID3\3", b"ID3\4")  # fmt: skip
 _CONVERT = "convert it to WAV or FLAC, as in: ffmpeg -i INPUT output.wav"
 _COPY_AGAIN = "copy or export it again"
+
+
+class _Steady:
+    """A file that stays put when a damaged header asks for a place before its start.
+
+    An exception inside one of libsndfile's callbacks could only be printed as a traceback.
+    """
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.readinto, self.tell = file, file.readinto, file.tell
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
+        with suppress(OSError, ValueError, OverflowError):
+            self._file.seek(offset, whence)
 
 
 class _Sequential(soundfile.SoundFile):
@@ -113,9 +127,9 @@ def _open(
         file, path = _spool(file, stack, rewind=True), None
     file.seek(0)
     try:
-        sound = stack.enter_context(_Sequential(path or file, "r", **layout))
+        sound = stack.enter_context(_Sequential(path or _Steady(file), "r", **layout))
         if path and sound.format == "MP3":  # through `file`, to see how far decoding gets
-            sound = stack.enter_context(_Sequential(file))
+            sound = stack.enter_context(_Sequential(_Steady(file)))
     except soundfile.LibsndfileError as error:
         raise _unreadable(head, error) from error
     checked_rate(sound.samplerate)

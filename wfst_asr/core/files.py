@@ -60,7 +60,10 @@ def check_writable(path: PathArg, inputs: Iterable[PathArg]) -> None:
     try:
         if target.is_dir():
             raise SourceError(path, None, "this is a folder", "name a file to write")
-        if target.exists() and any(Path(i).exists() and target.samefile(i) for i in inputs):
+        # A transcript within a folder that is given as a corpus is an input too.
+        folders = target.resolve().parents if target.suffix.lower() in (".txt", ".lab") else ()
+        present = [i for i in inputs if Path(i).exists()] if target.exists() else []
+        if any(place.samefile(i) for i in present for place in (target, *folders)):
             raise SourceError(path, None, "this is one of the inputs", "write to another file")
         if target.is_file() or not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,7 @@ FIGURES = 4
 
 USUAL_WEIGHTS = (
     *(0.6, 0.6, 0.05, -0.3),
-    *(-0.3, 0.2, 1.5, 0.5),
+    *(0.0, 1.3, 1.5, 0.5),
     *(10.0, -5.0, -0.2, 1.2),
     *(6.0, -5.0, 0.2, 0.4),
 )
@@ -28,6 +28,7 @@ USUAL_WEIGHTS = (
 
 _MARGINS = -8.0, 12.0  # one wild phone should not decide a mean
 _WILDCARD_MARGIN = 2.0  # a wildcard is the garbage path, and fits by definition
+_CLEARLY_SPEECH = 4.0  # a mean margin over silence that noise does not reach
 _FAIR_SHARE = 0.5  # of the sentence's mean margin, which each stretch should reach
 _NATS = 20.0  # a loss of log-likelihood that is within the usual scatter
 
@@ -66,12 +67,13 @@ def gather_evidence(segments: Segments, background: Floats) -> Evidence:
     duration = max(elapsed[-1], 1)
     mean, length = by_frame[-1] / duration, np.log(min(duration, 600) / 100)
     # Words count equally, so that one long, clear word cannot carry a short sentence.
-    overall = words[:, 1:3].mean(axis=0) if len(first) else np.full(2, _WILDCARD_MARGIN)
+    overall = words[:, 2].mean() if len(first) else _WILDCARD_MARGIN
+    over_silence = min(margins_over(background[:, 1]) @ lengths / duration, _CLEARLY_SPEECH)
     if not len(first):  # a sentence may be empty, and then only silence is evidence for it
-        mean, length = _WILDCARD_MARGIN, 0
+        mean, length, over_silence = _WILDCARD_MARGIN, 0, _CLEARLY_SPEECH
     shortfall = (_FAIR_SHARE * max(mean, 0) - over_speech) * lengths * ~wildcards
     sentence = [
-        [1, *overall, length],
+        [1, over_silence - _CLEARLY_SPEECH, overall, length],
         [1, _worst_run(_running(shortfall)), mean, length],
         [1, extra, mean, length],
     ]
