@@ -45,9 +45,9 @@ SETTINGS = Settings(
     # Fitted with wav2vec2-base-960h to noisy orders, short commands and altered read sentences.
     confidence=(
         *(3.47, 1.49, -0.4, 0.88),
-        *(2.3, 2.5, -1.96, -0.23),
-        *(4.18, -6.2, -0.07, -0.32),
-        *(5.25, -10.78, 0.8, 1.08),
+        *(2.66, 0.99, 0.87, -2.02),
+        *(4.76, -6.42, 0.09, 0.12),
+        *(3.76, -10.88, 1.38, 0.85),
     ),
 )
 
