@@ -68,7 +68,7 @@ def gather_evidence(segments: Segments, background: Floats) -> Evidence:
     mean, length = by_frame[-1] / duration, np.log(min(duration, 600) / 100)
     # Words count equally, so that one long, clear word cannot carry a short sentence.
     overall = words[:, 2].mean() if len(first) else _WILDCARD_MARGIN
-    over_silence = min(margins_over(background[:, 1]) @ lengths / duration, _CLEARLY_SPEECH)
+    over_silence = min(float(margins_over(background[:, 1]) @ lengths / duration), _CLEARLY_SPEECH)
     if not len(first):  # a sentence may be empty, and then only silence is evidence for it
         mean, length, over_silence = _WILDCARD_MARGIN, 0, _CLEARLY_SPEECH
     shortfall = (_FAIR_SHARE * max(mean, 0) - over_speech) * lengths * ~wildcards
