@@ -40,10 +40,10 @@ class Acoustics:
         self, model: Model, pdfs: Ints, *, stride: int = 1, any_silence: bool = False
     ) -> None:
         silence = model.pdfs_of_phone(SILENCE)
-        self._background = np.append(model.garbage_pdf, silence)
-        absent = np.setdiff1d(self._background, pdfs)
+        background = np.append(model.garbage_pdf, silence)
+        absent = np.setdiff1d(background, pdfs)
         scored = np.concatenate([pdfs, absent])
-        self._columns = (self._background[:, None] == scored).argmax(axis=1)
+        self._columns = (background[:, None] == scored).argmax(axis=1)
         self._bonus, self._stride = np.float32(model.settings.garbage_bonus), stride
         self._any_silence = any_silence
         if isinstance(model.emissions, Contextual):

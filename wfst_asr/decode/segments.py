@@ -16,7 +16,7 @@ class Segments:
     Attributes:
         labels: (P,) phone labels.
         frames: (P + 1,) phone i covers frames[i]:frames[i + 1].
-        loglike, steps: (P,) each phone's log-likelihood, and how many HMM states it visited.
+        loglike: (P,) each phone's log-likelihood.
         first, end: (W,) word i is made of phones first[i]:end[i].
         words: (W,) word labels.
     """
@@ -24,7 +24,6 @@ class Segments:
     labels: Indices
     frames: Indices
     loglike: Doubles
-    steps: Indices
     first: Indices
     end: Indices
     words: Indices
@@ -35,16 +34,13 @@ class Segments:
         begins = np.flatnonzero(path.mark)
         labels, bounds = path.mark[begins], np.append(begins, len(path.mark))
         loglike = np.diff(np.append(0, np.cumsum(path.loglike))[bounds])
-        steps = np.diff(np.append(0, np.cumsum(path.pdf >= 0))[bounds])
         position = position_of(labels)
         single = position == Position.SINGLE
         first = np.flatnonzero(single | (position == Position.BEGIN))
         end = np.flatnonzero(single | (position == Position.END)) + 1
         words = path.words
         count = min(len(first), len(end), len(words))
-        return cls(
-            labels, path.frames[bounds], loglike, steps, first[:count], end[:count], words[:count]
-        )
+        return cls(labels, path.frames[bounds], loglike, first[:count], end[:count], words[:count])
 
     @property
     def pauses(self) -> Indices:
