@@ -18,16 +18,16 @@ def test_numpy_computes_what_torch_does_for_clips_joined_with_gaps():
     from wfst_asr.training.network_layers import Layers
 
     torch.manual_seed(0)
-    layers = Layers(6, 5, width=8, hidden=12, blocks=3, ahead=2, dropout=0)
-    steps, inside = torch.randn(30, 6), torch.ones(30, 1)
-    inside[11:15] = 0
+    layers = Layers(3, 16, 5, width=8, hidden=12, blocks=3, ahead=2, dropout=0)
+    steps, inside = torch.randn(30, 48), torch.ones(30, 1)
+    inside[11:15] = steps[11:15] = 0
     layers(steps, inside)  # moves the running statistics off their defaults
     expected = layers.eval()(steps, inside).log_softmax(1).detach().numpy()
     priors, speech = np.array([0.1, 0.2, 0.3, 0.3, 0.1]), np.array([0, 1, 1, 1, 0])
-    score = layers.export(3, 4, priors, speech).scorer(np.arange(5))
+    score = layers.export(4, priors, speech).scorer(np.arange(5))
 
     for clip in slice(0, 11), slice(15, 30):
-        scores = score(steps[clip].numpy().reshape(-1, 2))[::3]
+        scores = score(steps[clip].numpy().reshape(-1, 16))[::3]
         scaled = expected[clip] - np.log(priors)
         scaled[:, 4] = np.log(np.exp(expected[clip]) @ speech / 0.8)
         assert scores - scores[:, :1] == pytest.approx(scaled - scaled[:, :1], abs=0.01)

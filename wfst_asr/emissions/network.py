@@ -1,7 +1,7 @@
 """A small streaming network whose scaled posteriors stand in for likelihoods, in numpy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -12,6 +12,16 @@ from wfst_asr.core.arrays import Floats, Indices, Ints, frozen, within
 from wfst_asr.emissions.base import Scorer, StreamScorer
 
 Halves = NDArray[np.float16]
+PATCH, GROUP, STRIDE = 8, 3, 2
+
+
+def count_groups(bands: int) -> int:
+    """Return at how many places along frequency the second convolution is applied."""
+    return ((bands - PATCH) // STRIDE + 1 - GROUP) // STRIDE + 1
+
+
+def _absent() -> Halves:
+    return np.empty((0, 0), np.float16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +40,9 @@ class Network:
         exit: (W + 1, K) gives logits.
         priors: (K,) each pdf's share of the training frames.
         speech: (K,) 1 for the pdfs that speech in general is made of.
+        patches, groups, merge: Two rectified convolutions along frequency, and the matrix that
+            adds their output to that of `entry`; or all empty. The first reads PATCH bands of
+            this step and the one before, and the second GROUP outputs of the first.
     """
 
     family: ClassVar[str] = "network"
@@ -42,6 +55,9 @@ class Network:
     exit: Halves
     priors: Floats
     speech: Floats
+    patches: Halves = field(default_factory=_absent)
+    groups: Halves = field(default_factory=_absent)
+    merge: Halves = field(default_factory=_absent)
 
     def __post_init__(self) -> None:
         kinds = {"shape": np.int32, "ahead": np.int32, "priors": np.float32, "speech": np.float32}
@@ -63,9 +79,19 @@ class Network:
             and within(self.priors, 1e-12, 2)
             and within(self.speech, 0, 2)
             and self.speech.any()
+            and (not self.patches.size or self._convolutions_fit())
             and all(np.isfinite(weights).all() for weights in self._weights.values())
         ):
             raise ValueError("the network's weights must be finite and fit each other")
+
+    def _convolutions_fit(self) -> bool:
+        places, width = count_groups(self.dimension), self.taps.shape[-1]
+        return (
+            places > 0
+            and self.patches.shape[:-1] == (PATCH * 2 * self.step + 1,)
+            and self.groups.shape[:-1] == (GROUP * self.patches.shape[-1] + 1,)
+            and self.merge.shape == (places * self.groups.shape[-1] + 1, width)
+        )
 
     @property
     def step(self) -> int:
@@ -81,7 +107,7 @@ class Network:
 
     @cached_property
     def _weights(self) -> dict[str, Any]:
-        names = "entry", "taps", "expand", "contract", "exit"
+        names = "entry", "taps", "expand", "contract", "exit", "patches", "groups", "merge"
         return {name: getattr(self, name).astype(np.float32) for name in names}
 
     def streams(self, pdfs: Indices) -> Callable[[], StreamScorer]:
@@ -100,6 +126,7 @@ class _Stream:
         self._network, self._pdfs = network, pdfs
         _, taps, width = network.taps.shape
         self._frames = np.empty((0, network.dimension), np.float32)
+        self._previous = np.zeros((1, network.step * network.dimension), np.float32)
         self._past = [np.zeros((taps - 1 - ahead, width), np.float32) for ahead in network.ahead]
 
     def __call__(self, features: Floats, last: bool) -> Floats:
@@ -111,7 +138,10 @@ class _Stream:
             )
         whole = len(frames) // network.step * network.step
         self._frames = frames[whole:]
-        x = _affine(frames[:whole].reshape(-1, len(network.entry) - 1), weights["entry"])
+        steps = frames[:whole].reshape(-1, len(network.entry) - 1)
+        x = _affine(steps, weights["entry"])
+        if network.patches.size and whole:
+            x += self._convolved(steps)
         for block, ahead in enumerate(network.ahead.tolist()):
             taps = weights["taps"][block]
             padded = np.concatenate(
@@ -126,6 +156,18 @@ class _Stream:
             x = _affine(np.maximum(hidden, 0, out=hidden), weights["contract"][block])
             x += windows[:, len(taps) - 1 - ahead]
         return self._scaled_posteriors(_affine(x, weights["exit"]))
+
+    def _convolved(self, steps: Floats) -> Floats:
+        network, weights = self._network, self._network._weights
+        pairs = np.hstack([np.concatenate([self._previous, steps[:-1]]), steps])
+        self._previous = steps[-1:]
+        x = np.ascontiguousarray(pairs.reshape(len(steps), -1, network.dimension).swapaxes(1, 2))
+        for name, size in ("patches", PATCH), ("groups", GROUP):
+            shape = len(x), (x.shape[1] - size) // STRIDE + 1, size * x.shape[2]
+            windows = np.ndarray(shape, "f4", x, 0, (x.strides[0], STRIDE * x.strides[1], 4))
+            x = _affine(windows.reshape(-1, shape[2]), weights[name]).reshape(*shape[:2], -1)
+            np.maximum(x, 0, out=x)
+        return _affine(x.reshape(len(x), -1), weights["merge"])
 
     def _scaled_posteriors(self, logits: Floats) -> Floats:
         """Return log p(pdf | x) - log p(pdf), less a constant for each row."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated, Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from wfst_asr.training.shard import Clip, Shard
 from wfst_asr.training.trainer import Trainer
 
 _EXCERPT_WORDS = 1, 1, 1, 1, 2, 3, 5, 8
+_VOICES, _VOICE_FRAMES = 80, 600
 
 
 def augment(
@@ -45,8 +47,8 @@ def augment(
     stream's normalisation, and of the audio that is cut into single words and short phrases.
     """
     distorter = distorter_for(
-        model, noise_folder, noise=noise, reverberation=reverberation, narrow_band=narrow_band,
-        silence=silence, speed=speed, decibels=(least_decibels, most_decibels),
+        trainer, model, noise_folder, noise=noise, reverberation=reverberation, silence=silence,
+        narrow_band=narrow_band, speed=speed, decibels=(least_decibels, most_decibels),
     )  # fmt: skip
     rng, made = trainer.rng(), len(trainer.copies)
     sources = trainer.shards(copies=False) * copies
@@ -59,13 +61,19 @@ def augment(
     return model
 
 
-def distorter_for(model: Model, noise_folder: PathArg | None, **chances: Any) -> Distorter:
-    """Return a distorter that draws on the recordings in a folder, if one is given."""
+def distorter_for(
+    trainer: Trainer, model: Model, noise_folder: PathArg | None, **chances: Any
+) -> Distorter:
+    """Return a distorter that draws on the corpus's voices, and on a folder of noise if given."""
     bank = model.frontend.filterbank
     files = find_audio([noise_folder]) if noise_folder else []
     powers = (bank.power(read_audio(file, bank.sample_rate)) for file in files)
     noises = tuple(power for power in powers if power.any())
-    return Distorter(bank, noises, model.topologies[SILENCE].slots, **chances)
+    shards = trainer.shards(copies=False)
+    shards = shards[:: 1 + len(shards) // _VOICES]
+    clips = (power for shard in shards for power in islice(shard.powers(), _VOICES // len(shards)))
+    voices = tuple(power[:_VOICE_FRAMES].copy() for power in clips)
+    return Distorter(bank, noises, model.topologies[SILENCE].slots, voices, **chances)
 
 
 def variations(

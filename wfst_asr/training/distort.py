@@ -32,6 +32,7 @@ class Distorter:
     Attributes:
         noises: (T, bands) mel powers of recordings without speech. Steady noise and clatter are
             also made up, so there need be none.
+        voices: (T, bands) mel powers of speech, from which the babble of a crowd is made.
         silence_states: The slot of each state of the silence HMM.
         speed, vocal_tract: The largest factors by which time and frequency are stretched.
         decibels: The range of the ratio of the loudest speech to the loudest noise.
@@ -40,6 +41,7 @@ class Distorter:
     bank: Filterbank
     noises: tuple[Floats, ...]
     silence_states: tuple[int, ...]
+    voices: tuple[Floats, ...] = ()
     noise: float = 0.7
     reverberation: float = 0.35
     narrow_band: float = 0.2
@@ -139,20 +141,27 @@ class Distorter:
         total = np.zeros((frames, self.bank.bands), np.float32)
         for index in range(rng.integers(1, 4)):
             kind = rng.random()
-            if kind < 0.55 and self.noises:
-                recording = self.noises[rng.integers(len(self.noises))]
-                places = np.arange(frames) * 1.5 ** rng.uniform(-1, 1) + rng.integers(
-                    len(recording)
-                )
-                part = recording[places.astype(int) % len(recording)] * self._colour(5, rng)
+            if kind < 0.45 and self.noises:
+                part = _looped(self.noises, frames, 1.5 ** rng.uniform(-1, 1), rng)
+                part *= self._colour(5, rng)
                 part = part @ warp_matrix(self.bank, 1.4 ** rng.uniform(-1, 1))
-            elif kind < 0.8:
+            elif 0.45 <= kind < 0.55 and self.voices:
+                part = self._babble(frames, rng)
+            elif kind < 0.75:
                 part = self._random(frames, rng) * self._colour(8, rng)
             else:
                 part = self._clatter(frames, rng)
+                if rng.random() < 0.5:
+                    part = self._reverberated(part, rng)
             quieter = np.exp(rng.uniform(-20, 0) * _DECIBEL) if index else 1
             total += part * np.float32(quieter / _loudest(part))
         return total / np.float32(_loudest(total))
+
+    def _babble(self, frames: int, rng: Generator) -> Floats:
+        """Return several voices across a room, played backwards so that they hold no word."""
+        voices = [_looped(self.voices, frames, -1, rng) for _ in range(rng.integers(3, 7))]
+        crowd = np.sum([voice / np.float32(_loudest(voice)) for voice in voices], axis=0)
+        return self._reverberated(crowd * self._colour(5, rng), rng)
 
     def _clatter(self, frames: int, rng: Generator) -> Floats:
         """Return knocks and clinks: sudden sounds with a few resonances, which die away."""
@@ -174,6 +183,12 @@ def _echo(power: Floats, decay: Floats, tail: Floats) -> None:
             # The constant keeps a dying echo from becoming denormal, which is slow.
             fresh = (1 - decay[band]) * power[t - 1, band] + np.float32(1e-12)
             tail[t, band] = decay[band] * tail[t - 1, band] + fresh
+
+
+def _looped(recordings: tuple[Floats, ...], frames: int, speed: float, rng: Generator) -> Floats:
+    recording = recordings[rng.integers(len(recordings))]
+    places = np.arange(frames) * speed + rng.integers(len(recording))
+    return recording[places.astype(int) % len(recording)]
 
 
 def _loudest(power: Floats) -> float:

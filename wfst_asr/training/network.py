@@ -19,6 +19,7 @@ from wfst_asr.training.network_batches import STEP, Batches
 from wfst_asr.training.recipes import Count, Share, Within
 from wfst_asr.training.trainer import Trainer
 
+_AHEAD = 6  # steps of the future that the network sees
 _CHECKPOINT_UPDATES = 250
 _WARM_UP, _COOL_DOWN = 0.02, 0.8  # shares of the updates over which the rate rises and falls
 _log = logging.getLogger(__name__)
@@ -28,13 +29,13 @@ def network(
     trainer: Trainer,
     model: Model,
     *,
-    epochs: float = 6.0,
-    width: Count = 192,
+    epochs: float = 12.0,
+    width: Count = 224,
     hidden: Count = 448,
-    blocks: Count = 6,
+    blocks: Count = 8,
     dropout: Share = 0.0,
-    batch: Annotated[int, Within(64, 100_000)] = 2048,
-    learning_rate: float = 0.005,
+    batch: Annotated[int, Within(64, 100_000)] = 3072,
+    learning_rate: float = 0.004,
     noise_folder: PathArg | None = None,
 ) -> Model:
     """Replace the emissions by a network trained on the latest alignments, distorted afresh.
@@ -49,8 +50,10 @@ def network(
     seed, frontend = int(trainer.rng().integers(2**31)), model.frontend
     torch.manual_seed(seed)
     bands, pdfs = frontend.filterbank.bands, model.tree.num_pdfs
-    layers = Layers(STEP * bands, pdfs, ahead=4, **sizes)
-    distorter = distorter_for(model, noise_folder, vocal_tract=1.15, speed=1.25)
+    layers = Layers(STEP, bands, pdfs, ahead=_AHEAD, **sizes)
+    distorter = distorter_for(
+        trainer, model, noise_folder, vocal_tract=1.15, speed=1.25, noise=0.75, decibels=(1, 32)
+    )
     batches = Batches(
         trainer.shards(copies=False), model.tree, frontend.usual, distorter, batch, seed
     )
@@ -65,7 +68,7 @@ def network(
     return replace(
         model,
         frontend=replace(frontend, basis=plain[:, :-1], transform=plain),
-        emissions=layers.export(STEP, model.garbage_pdf, priors, speech),
+        emissions=layers.export(model.garbage_pdf, priors, speech),
         speaker_adapted=None,
     ).with_settings(acoustic_scale=0.12, confidence=(), word_cost=0.0)
 
