@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from wfst_asr.features.normalise import LOOKAHEAD, CausalNormaliser, normalise, speech_shape
+from wfst_asr.features.normalise import LOOKAHEAD, CausalNormaliser, Norm, normalise, speech_shape
 
 BANDS = 12
-FLAT = np.zeros(BANDS, np.float32)
+FLAT = Norm(np.zeros(BANDS, np.float32))
 
 
 def speech(frames, seed=0):

@@ -72,7 +72,10 @@ def build_graph(request: GraphRequest, model: Model) -> CompiledGraph:
     """Compile a grammar or an n-gram, without the cache."""
     require_pynini()
     sources = gather_sources(request, model)
-    graph = _without_paths(sources.grammar) or compile_graph(sources.lg(model), model)
+    pause_cost = model.settings.pause_cost if sources.grammar else 0.0
+    graph = _without_paths(sources.grammar) or compile_graph(
+        sources.lg(model), model, pause_cost=pause_cost
+    )
     return CompiledGraph(
         graph, sources.g.words, model.tying_id, sources.grammar, sources.readings,
         tuple(sources.guessed),

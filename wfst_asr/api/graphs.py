@@ -129,4 +129,5 @@ def _identity(request: GraphRequest, model: Model) -> list[Any]:
         [model.tying_id, checksum(model.rules, arrays | {"lexicon": model.packed_lexicon})],
         [[topology.slots for topology in model.topologies], model.language, model.spelled],
         [settings.transition_scale, settings.silence_probability, settings.word_cost],
+        settings.pause_cost,
     ]

@@ -68,7 +68,8 @@ def speaker_decoders(
     adapted = Decoder(replace(model, emissions=gmm), plain.compiled, plain.options)
 
     def fit(own: list[Utterance]) -> Decoder | None:
-        frontend = model.frontend.for_speaker(_pieces(own, model.frontend))
+        powers = map(model.frontend.filterbank.power, _pieces(own, model.frontend))
+        frontend = model.frontend.for_speaker(powers)
         first = quick.with_frontend(frontend)
         samples = list(_first_pass(first, own))
         if speech_frames(model, samples) >= _LEAST_FRAMES:

@@ -43,7 +43,7 @@ class Spotter:
             raise AsrError(f"the sensitivity cannot be {sensitivity}", "give a value from 0 to 1")
         wanted = grammar_from_phrases([phrases] if isinstance(phrases, str) else phrases)
         loop = Repeat(Choice((wanted.rules["phrases"].body, Wildcard())), 0, None)
-        model = load_model(model)
+        model = load_model(model).with_settings(pause_cost=0.0)  # phrases may come at any time
         recognizer = Recognizer(
             Grammar({"phrases": Rule(loop, "phrases")}, ("phrases",)),
             model=model, lexicon=lexicon, rules=rules, g2p=g2p, lattice_beam=0,

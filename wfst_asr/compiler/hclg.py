@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from wfst_asr.compiler.context import apply_context
 from wfst_asr.compiler.hmm import StateMachine, apply_hmms, share_branching_hmms, tie
 from wfst_asr.compiler.merge import merge_futures
+from wfst_asr.compiler.pauses import with_pause_cost
 from wfst_asr.core.arrays import Indices, offsets_of
 from wfst_asr.core.machine import Machine
+from wfst_asr.core.phones import SILENCE
 from wfst_asr.model.model import Model
 from wfst_asr.search.graph import LARGE, Graph
 from wfst_asr.search.layout import localised
@@ -46,9 +48,14 @@ def freeze(hclg: StateMachine) -> Graph:
     return Graph.of(hclg.machine, hclg.pdf, hclg.mark, (hclg.loop, hclg.loop_cost))
 
 
-def compile_graph(lg: Machine, model: Model) -> Graph:
+def compile_graph(lg: Machine, model: Model, *, pause_cost: float = 0.0) -> Graph:
     """Return the decoding graph for a machine from the model's phone labels to words."""
-    return localised(freeze(build_hclg(lg, model)))
+    hclg = build_hclg(lg, model)
+    if pause_cost:
+        hclg = with_pause_cost(hclg, model.pdfs_of_phone(SILENCE), pause_cost)
+    graph = freeze(hclg)
+    del hclg
+    return localised(graph)
 
 
 def compile_transcripts(phone_graphs: Machine, model: Model) -> Graph:

@@ -10,7 +10,7 @@ from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm
 from wfst_asr.estimate.fmllr import accumulate_fmllr, estimate_fmllr, speech_only
 from wfst_asr.estimate.vtln import estimate_warp, warped
-from wfst_asr.features.frontend import Frontend, repeat_edges
+from wfst_asr.features.frontend import SPECTRAL, Frontend, repeat_edges
 from wfst_asr.features.normalise import normalise
 from wfst_asr.model.model import Model
 
@@ -44,8 +44,8 @@ def speech_frames(model: Model, samples: Sequence[Sample]) -> int:
 def fit_frontend(model: Model, gmm: DiagonalGmm, samples: Sequence[Sample]) -> Frontend:
     """Return the model's frontend with the warp and the fMLLR that fit the speech to `gmm`."""
     frontend, speech = model.frontend, speech_only(occupancy_of(samples), model)
-    if frontend.normalisation == "robust":
-        spectra = np.concatenate([normalise(s.power, frontend.usual).values for s in samples])
+    if frontend.normalisation in SPECTRAL:
+        spectra = np.concatenate([normalise(s.power, frontend.norm).values for s in samples])
         frontend = warped(frontend, estimate_warp(frontend, gmm, spectra, speech))
     features, transform = features_of(samples, frontend), np.eye(gmm.dimension, gmm.dimension + 1)
     for _ in range(_ROUNDS):

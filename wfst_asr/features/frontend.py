@@ -10,9 +10,10 @@ from numpy.lib.stride_tricks import as_strided
 from wfst_asr.core.arrays import Bools, Doubles, Floats, freeze_fields, within
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.means import RunningMeans, shift_and_scale, sums_of
-from wfst_asr.features.normalise import CausalNormaliser, normalise
+from wfst_asr.features.normalise import CausalNormaliser, Norm, common_shape, normalise
 
-NORMALISATIONS = "robust", "mean", "mean-variance", "none"
+SPECTRAL = "robust", "level"
+NORMALISATIONS = *SPECTRAL, "mean", "mean-variance", "none"
 _BLOCK_FRAMES = 2048
 _LEAST_POWER = np.finfo(np.float32).eps
 
@@ -74,8 +75,10 @@ class Frontend:
         basis: (bands, C) maps normalised log powers to cepstra.
         transform: (D, (2 * context + 1) * C + 1) affine map of spliced cepstra. Deltas, LDA,
             MLLT and a speaker's fMLLR are all such maps, and compose into this one.
-        normalisation: "robust" removes noise, level and channel. "mean" and "mean-variance" are
-            the plain kinds over all of a clip's cepstra, and "none" leaves them as they are.
+        normalisation: "robust" removes noise, level and channel, and "level" takes the channel
+            to be the usual one. "mean" and "mean-variance" are the plain kinds over all of a
+            clip's cepstra, and "none" leaves them as they are.
+        depth, denoise: As in `normalise.Norm`.
     """
 
     filterbank: Filterbank
@@ -83,6 +86,8 @@ class Frontend:
     basis: Floats
     transform: Floats
     normalisation: str = "robust"
+    depth: float = 52.0
+    denoise: bool = True
 
     def __post_init__(self) -> None:
         freeze_fields(self, usual=np.float32, basis=np.float32, transform=np.float32)
@@ -90,7 +95,9 @@ class Frontend:
             self.basis.ndim == self.transform.ndim == 2
             and self.usual.shape == self.basis.shape[:1] == (self.filterbank.width,)
             and self.normalisation in NORMALISATIONS
-            and not (self.filterbank.energy and self.normalisation == "robust")
+            and not (self.filterbank.energy and self.normalisation in SPECTRAL)
+            and 10 <= self.depth <= 120
+            and isinstance(self.denoise, bool)
             and self.transform.shape[1] == (2 * self.context + 1) * self.basis.shape[1] + 1
             and all(within(part, -1e6, 1e6) for part in (self.usual, self.basis, self.transform))
         ):
@@ -115,6 +122,11 @@ class Frontend:
     def sample_rate(self) -> int:
         return self.filterbank.sample_rate
 
+    @property
+    def norm(self) -> Norm:
+        usual = self.usual[: self.filterbank.bands]
+        return Norm(usual, self.depth, self.denoise, self.normalisation != "level")
+
     def seconds(self, frame: float) -> float:
         """Return the time of the boundary between a frame and the one before it."""
         bank = self.filterbank
@@ -125,16 +137,18 @@ class Frontend:
         """Return this frontend with an affine transform `[A b]` applied to its output."""
         return replace(self, transform=compose(transform, self.transform).astype(np.float32))
 
-    def for_speaker(self, clips: Iterable[Floats]) -> "Frontend":
-        """Return a frontend whose plain normalisation is fixed by all of one speaker's clips.
+    def for_speaker(self, powers: Iterable[Floats]) -> "Frontend":
+        """Return a frontend whose channel is fixed by the powers of all one speaker's clips.
 
-        Any other frontend is returned as it is, and the clips are not read.
+        One whose channel is fixed already is returned as it is, and the powers are not read.
         """
+        if self.normalisation == "robust":
+            return replace(self, usual=common_shape(powers, self.norm), normalisation="level")
         if self.normalisation not in ("mean", "mean-variance"):
             return self
         sums = np.zeros((3, self.basis.shape[1]))
-        for samples in clips:
-            sums += sums_of(self._plain_cepstra(self.filterbank.power(samples)))
+        for power in powers:
+            sums += sums_of(self._plain_cepstra(power))
         pair = shift_and_scale(sums, variance=self.normalisation == "mean-variance")
         shift, scale = np.tile(pair, 2 * self.context + 1)
         transform = compose(self.transform.astype(float), np.c_[np.diag(scale), -shift * scale])
@@ -147,9 +161,8 @@ class Frontend:
         """
         if causal:
             return _CausalCepstra(self).feed(power, last=True)
-        bands = self.filterbank.bands
-        logs, loud = normalise(power[:, :bands], self.usual[:bands])
-        if self.normalisation == "robust":
+        logs, loud = normalise(power[:, : self.filterbank.bands], self.norm)
+        if self.normalisation in SPECTRAL:
             return Features(logs @ self.basis, loud)
         cepstra = self._plain_cepstra(power)
         if self.normalisation != "none":
@@ -188,7 +201,7 @@ class _CausalCepstra:
 
     def __init__(self, frontend: Frontend) -> None:
         self._frontend = frontend
-        self._robust = CausalNormaliser(frontend.usual[: frontend.filterbank.bands])
+        self._robust = CausalNormaliser(frontend.norm)
         variance = frontend.normalisation == "mean-variance"
         self._means = RunningMeans(frontend.usual @ frontend.basis, variance=variance)
         self._waiting = np.empty((0, frontend.basis.shape[1]), np.float32)
@@ -196,7 +209,7 @@ class _CausalCepstra:
     def feed(self, power: Floats, last: bool) -> Features:
         frontend = self._frontend
         logs, loud = self._robust.feed(power[:, : frontend.filterbank.bands], last)
-        if frontend.normalisation == "robust":
+        if frontend.normalisation in SPECTRAL:
             return Features(logs @ frontend.basis, loud)
         cepstra = np.concatenate([self._waiting, frontend._plain_cepstra(power)])
         cepstra, self._waiting = np.split(cepstra, [len(loud)])

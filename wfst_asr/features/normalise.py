@@ -5,6 +5,7 @@ The level is always removed. The spectral shape is removed by degrees as speech 
 because the mean spectrum of one short word describes the word and not the channel.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +20,26 @@ _DECIBEL = np.log(10) / 10
 _QUIETEST = 1e-2  # added to each band: far below the rounding noise of 16-bit audio
 _NOISE_BLOCK, _NOISE_BLOCKS = 25, 6  # the noise floor is the minimum over 1.5 s
 _OVERSUBTRACTION, _LEAST_GAIN = 2.0, 0.15
-_MASK = np.exp(-52 * _DECIBEL)  # floor under each band, relative to the level of speech
 _ASSUMED_HEADROOM, _ASSUMED_FRAMES = 20 * _DECIBEL, 3.0  # the level until speech is heard
 _SHAPE_FRAMES = 60.0  # speech frames at which half of the channel's shape is removed
 _RETENTION = 1 - 1 / 3000  # the causal form forgets with a time constant of 30 s
 _AUDIBLE = 30 * _DECIBEL
+
+
+class Norm(NamedTuple):
+    """What to normalise to, and how hard.
+
+    Attributes:
+        usual: (bands,) the `speech_shape` to expect.
+        depth: Decibels from the level of speech down to the floor under each band.
+        denoise: Whether steady noise is subtracted. That costs a little on clean speech.
+        reshape: Whether a clip's departure from the usual shape is removed.
+    """
+
+    usual: Floats
+    depth: float = 52.0
+    denoise: bool = True
+    reshape: bool = True
 
 
 class Normalised(NamedTuple):
@@ -82,8 +98,8 @@ class _Heard(NamedTuple):
 
 
 class _NoiseTracker:
-    def __init__(self, bands: int) -> None:
-        self._frame = 0
+    def __init__(self, bands: int, denoise: bool) -> None:
+        self._frame, self._denoise = 0, denoise
         self._smooth = np.zeros(bands + 1, np.float32)
         self._minima = np.full((_NOISE_BLOCKS + 1, bands + 1), 3e38, np.float32)
 
@@ -93,6 +109,7 @@ class _NoiseTracker:
         self._frame += len(power)
         energy = np.einsum("ij->i", clean)
         weight = np.maximum(np.cbrt(energy) - np.cbrt(floor), 0)
+        clean = clean if self._denoise else power + np.float32(_QUIETEST)
         return _Heard(clean, np.log(energy), np.log(floor), weight)
 
 
@@ -102,51 +119,68 @@ def _level(sums: Doubles, floor: Floats) -> Doubles:
     return (sums[..., 2] + trust * assumed) / (sums[..., 0] + trust)
 
 
-def _masked_log(clean: Floats, level: Doubles) -> Floats:
-    return np.log(clean + (_MASK * np.exp(level)).astype(np.float32)[..., None])
+def _masked_log(clean: Floats, level: Doubles, norm: Norm) -> Floats:
+    return np.log(clean + np.exp(level - norm.depth * _DECIBEL).astype(np.float32)[..., None])
 
 
-def _offset(sums: Doubles, spectra: np.ndarray, level: Doubles, usual: Floats) -> Floats:
-    """What to subtract from masked log powers, given their weighted sum `spectra`."""
+def _shape(sums: Doubles, spectra: np.ndarray) -> tuple[Doubles, Doubles]:
+    """Return the shape of log powers whose weighted sum is given, and the frames it is worth."""
     total = sums[..., :1] + 1e-20
-    frames = total**2 / (sums[..., 1:2] + 1e-30)
-    speech_level = sums[..., 2:] / total
-    channel = frames / (frames + _SHAPE_FRAMES) * (spectra / total - speech_level - usual)
-    return (level[..., None] + usual + channel).astype(np.float32)
+    return (spectra - sums[..., 2:]) / total, total**2 / (sums[..., 1:2] + 1e-30)
+
+
+def _believed(shape: Doubles, frames: Doubles, usual: Floats) -> Doubles:
+    return usual + frames / (frames + _SHAPE_FRAMES) * (shape - usual)
+
+
+def _offset(sums: Doubles, spectra: np.ndarray, level: Doubles, norm: Norm) -> Floats:
+    """What to subtract from masked log powers, given their weighted sum `spectra`."""
+    shape = _believed(*_shape(sums, spectra), norm.usual) if norm.reshape else norm.usual
+    return (level[..., None] + shape).astype(np.float32)
 
 
 def _loud(heard: _Heard, level: Doubles) -> Bools:
     return (heard.weight > 0) & (heard.energy > level - _AUDIBLE)
 
 
-def _survey(power: Floats) -> tuple[_Heard, Doubles, Doubles, Floats]:
-    tracker = _NoiseTracker(power.shape[1])
+def _survey(power: Floats, norm: Norm) -> tuple[_Heard, Doubles, Doubles, Floats]:
+    tracker = _NoiseTracker(power.shape[1], norm.denoise)
     tracker.hear(power[: _NOISE_BLOCK * _NOISE_BLOCKS][::-1])  # know the floor from the first frame
     heard = tracker.hear(power)
     sums = heard.sums().sum(axis=0)
     level = _level(sums, heard.floor.mean())
-    return heard, sums, level, _masked_log(heard.clean, level)
+    return heard, sums, level, _masked_log(heard.clean, level, norm)
 
 
 def speech_shape(power: Floats) -> Floats:
     """Return a clip's mean log spectrum of speech, relative to its level."""
-    heard, sums, level, logs = _survey(power)
-    return _offset(sums * [1, 1e-9, 1], heard.weight @ logs, level * 0, logs[0] * 0)
+    heard, sums, _, logs = _survey(power, Norm(power[0] * 0))
+    return _shape(sums, heard.weight @ logs)[0].astype(np.float32)
 
 
-def normalise(power: Floats, usual: Floats) -> Normalised:
-    """Normalise (T, bands) powers, T > 0, by the whole clip; `usual` is a `speech_shape`."""
-    heard, sums, level, logs = _survey(power)
-    logs -= _offset(sums, heard.weight @ logs, level, usual)
+def common_shape(powers: Iterable[Floats], norm: Norm) -> Floats:
+    """Return the `speech_shape` of many clips, which is near the usual one if they say little."""
+    weighted, total = np.zeros(len(norm.usual)), np.full(1, 1e-9)
+    for power in filter(len, powers):
+        heard, sums, _, logs = _survey(power, norm)
+        shape, frames = _shape(sums, heard.weight @ logs)
+        weighted, total = weighted + frames * shape, total + frames
+    return _believed(weighted / total, total, norm.usual).astype(np.float32)
+
+
+def normalise(power: Floats, norm: Norm) -> Normalised:
+    """Normalise (T, bands) powers, T > 0, by the whole clip."""
+    heard, sums, level, logs = _survey(power, norm)
+    logs -= _offset(sums, heard.weight @ logs, level, norm)
     return Normalised(logs, _loud(heard, level))
 
 
 class CausalNormaliser:
     """`normalise` from the past and LOOKAHEAD frames of the future, in constant memory."""
 
-    def __init__(self, usual: Floats) -> None:
-        self._usual = usual
-        self._tracker = _NoiseTracker(len(usual))
+    def __init__(self, norm: Norm) -> None:
+        self._norm, usual = norm, norm.usual
+        self._tracker = _NoiseTracker(len(usual), norm.denoise)
         self._sums, self._spectra = np.zeros(3), np.zeros(len(usual))
         self._waiting = self._tracker.hear(np.empty((0, len(usual)), np.float32))
         self._level, self._offset = np.zeros(1), np.zeros((1, len(usual)), np.float32)
@@ -157,9 +191,10 @@ class CausalNormaliser:
         sums = heard.sums()
         _leaky_sums(sums, self._sums)
         level = _level(sums, heard.floor)
-        spectra = (heard.weight[:, None] * _masked_log(heard.clean, level)).astype(np.float64)
+        logs = _masked_log(heard.clean, level, self._norm)
+        spectra = (heard.weight[:, None] * logs).astype(np.float64)
         _leaky_sums(spectra, self._spectra)
-        offset = np.concatenate([self._offset, _offset(sums, spectra, level, self._usual)])
+        offset = np.concatenate([self._offset, _offset(sums, spectra, level, self._norm)])
         level = np.concatenate([self._level, level])
         self._level, self._offset = level[-1:], offset[-1:]
 
@@ -169,5 +204,5 @@ class CausalNormaliser:
         self._waiting = _Heard(*(column[ready:] for column in heard))
         heard = _Heard(*(column[:ready] for column in heard))
         ahead = np.minimum(np.arange(ready) + (LOOKAHEAD + 1 - delayed), len(power))
-        values = _masked_log(heard.clean, level[ahead]) - offset[ahead]
+        values = _masked_log(heard.clean, level[ahead], self._norm) - offset[ahead]
         return Normalised(values, _loud(heard, level[ahead]))

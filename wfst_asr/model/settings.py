@@ -15,6 +15,7 @@ class Settings:
         grammar_beam, grammar_max_active: Pruning for a grammar.
         silence_probability: Of a pause between words, where the lexicon gives none.
         word_cost: Added for each word of an n-gram.
+        pause_cost: Of a pause of a second or more within a sentence of a grammar.
         garbage_bonus: Added to the garbage pdf's log-likelihood where a graph uses it.
         stride: Against a grammar, one frame in this many is scored and stands for the others.
         confidence: The 16 weights of `decode.confidence`; empty for the usual ones.
@@ -29,6 +30,7 @@ class Settings:
     grammar_max_active: int = 2000
     silence_probability: float = 0.3
     word_cost: float = 0.0
+    pause_cost: float = 0.0
     garbage_bonus: float = 0.0
     stride: int = 2
     confidence: tuple[float, ...] = ()
@@ -46,6 +48,7 @@ class Settings:
             and all(isinstance(count, int) and count > 0 for count in counts)
             and min(self.acoustic_scale, self.beam, self.grammar_beam) > 0
             and 0 <= self.silence_probability < 1
+            and self.pause_cost >= 0
             and 0 <= self.threshold <= 1
             and len(self.confidence) in (0, 16)
         ):

@@ -60,14 +60,17 @@ class Distorter:
             stretch *= 1 + rng.uniform(0, 0.6) / words  # a word said alone is said slowly
         power, alignment = _stretched(power, alignment, stretch)
         power = power @ warp_matrix(self.bank, self.vocal_tract ** rng.uniform(-1, 1))
-        loudest = _loudest(power)
+        # Half the ratios are of plain energy. Pre-emphasis would keep shrill noises too quiet.
+        weights = self._emphasis ** -np.float32(rng.integers(2))
+        loudest = _loudest(power * weights)
         if rng.random() < self.silence:
             power, alignment = self._padded(power, alignment, rng)
         if rng.random() < self.reverberation:
             power = self._reverberated(power, rng)
         if rng.random() < self.noise:
-            ratio = rng.uniform(*self.decibels)
-            power += self._noise(len(power), rng) * np.float32(loudest * np.exp(-ratio * _DECIBEL))
+            noise, ratio = self._noise(len(power), rng), rng.uniform(*self.decibels)
+            level = loudest * np.exp(-ratio * _DECIBEL)
+            power += noise * np.float32(level / _loudest(noise * weights))
         power *= self._channel(rng) * np.float32(np.exp(rng.uniform(-25, 10) * _DECIBEL))
         if rng.random() < 0.7:  # the rounding noise of 16-bit samples, which quiet audio sinks into
             power += self._random(len(power), rng) * self._rounding_level
@@ -82,6 +85,12 @@ class Distorter:
     @cached_property
     def _rounding_level(self) -> Floats:
         return self._rounding.mean(axis=0)
+
+    @cached_property
+    def _emphasis(self) -> Floats:
+        """The gain of pre-emphasis in each band."""
+        turns = np.exp(2j * np.pi * self.bank.centres / self.bank.sample_rate)
+        return (np.abs(1 - self.bank.preemphasis * turns) ** 2).astype(np.float32)
 
     @cached_property
     def _curves(self) -> Doubles:
@@ -137,7 +146,7 @@ class Distorter:
         return power + share * tail * self._random(len(power), rng)
 
     def _noise(self, frames: int, rng: Generator) -> Floats:
-        """Return one to three noises together, with a loudest stretch of 1."""
+        """Return one to three noises together."""
         total = np.zeros((frames, self.bank.bands), np.float32)
         for index in range(rng.integers(1, 4)):
             kind = rng.random()
@@ -155,7 +164,7 @@ class Distorter:
                     part = self._reverberated(part, rng)
             quieter = np.exp(rng.uniform(-20, 0) * _DECIBEL) if index else 1
             total += part * np.float32(quieter / _loudest(part))
-        return total / np.float32(_loudest(total))
+        return total * self._emphasis ** np.float32(rng.uniform(-0.3, 1.2) * rng.integers(2))
 
     def _babble(self, frames: int, rng: Generator) -> Floats:
         """Return several voices across a room, played backwards so that they hold no word."""

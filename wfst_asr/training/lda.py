@@ -1,6 +1,7 @@
 """Learning the frontend's transform: LDA over spliced cepstra, then MLLT."""
 
 from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from wfst_asr.features.frontend import Frontend, cosine_basis
 from wfst_asr.model.model import Model
 from wfst_asr.training.alignment import aligned_features, occupancy, read_alignment
 from wfst_asr.training.em import accumulate, refine, with_transitions
-from wfst_asr.training.recipes import Count, Share
+from wfst_asr.training.recipes import Count, Share, Within
 from wfst_asr.training.shard import Shard
 from wfst_asr.training.trainer import Trainer
 from wfst_asr.training.triphones import blurring, usual_gaussians, usual_leaves
@@ -29,10 +30,12 @@ def lda(
     trainer: Trainer,
     model: Model,
     *,
-    cepstra: Count = 13,
+    cepstra: Count = 20,
     splice: int = 4,
     dimension: Count = 40,
     mllt: bool = True,
+    denoise: bool = False,
+    depth: Annotated[float, Within(10, 120)] = 70.0,
     leaves: Count | None = None,
     gaussians: Count | None = None,
     passes: Count = 12,
@@ -45,7 +48,10 @@ def lda(
         limits = f"{bands} cepstra, a splice of 20, and (2 * splice + 1) * cepstra dimensions"
         raise AsrError(problem, f"ask for at most {limits}")
     basis, identity = cosine_basis(bands, cepstra), np.eye(width, width + 1)
-    spliced = replace(model.frontend, basis=basis.astype("f4"), transform=identity.astype("f4"))
+    spliced = replace(
+        model.frontend, basis=basis.astype("f4"), transform=identity.astype("f4"),
+        denoise=denoise, depth=float(depth),
+    )  # fmt: skip
     statistics = trainer.total(_gather_lda, model, spliced, _stride(trainer, _LDA_FRAMES))
     ones = np.ones((model.tree.num_pdfs, dimension))
     model = replace(

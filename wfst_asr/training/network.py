@@ -13,6 +13,7 @@ from wfst_asr.core.errors import require_extra
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.progress import track
+from wfst_asr.features.frontend import Frontend
 from wfst_asr.model.model import Model
 from wfst_asr.training.augment import distorter_for
 from wfst_asr.training.network_batches import STEP, Batches
@@ -47,7 +48,8 @@ def network(
     torch = require_extra("torch", "network")
     from wfst_asr.training.network_layers import Layers
 
-    seed, frontend = int(trainer.rng().integers(2**31)), model.frontend
+    seed = int(trainer.rng().integers(2**31))
+    frontend = replace(model.frontend, depth=Frontend.depth, denoise=True)
     torch.manual_seed(seed)
     bands, pdfs = frontend.filterbank.bands, model.tree.num_pdfs
     layers = Layers(STEP, bands, pdfs, ahead=_AHEAD, **sizes)
@@ -55,7 +57,7 @@ def network(
         trainer, model, noise_folder, vocal_tract=1.15, speed=1.25, noise=0.75, decibels=(1, 32)
     )
     batches = Batches(
-        trainer.shards(copies=False), model.tree, frontend.usual, distorter, batch, seed
+        trainer.shards(copies=False), model.tree, frontend.norm, distorter, batch, seed
     )
     updates = max(2, round(epochs * trainer.frames / STEP / batch))
     identity = repr((seed, sizes, updates, batch, learning_rate, model.tying_id))

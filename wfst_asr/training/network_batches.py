@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfst_asr.core.arrays import Floats, Ints
+from wfst_asr.features.normalise import Norm
 from wfst_asr.hmm.tree import CENTRE, SLOT, Tree
 from wfst_asr.training.alignment import read_alignment
 from wfst_asr.training.augment import variations
@@ -35,18 +36,18 @@ class Batches:
 
     shards: list[Shard]
     tree: Tree
-    usual: Floats
+    norm: Norm
     distorter: Distorter
     size: int
     seed: int
 
     def __getitem__(self, index: int) -> Batch:
         rng = np.random.default_rng([self.seed, index])
-        steps = np.zeros((self.size * STEP, len(self.usual)), np.float32)
+        steps = np.zeros((self.size * STEP, len(self.norm.usual)), np.float32)
         pdfs = np.full(self.size * STEP, -1, np.int32)
         filled = 0
         for power, alignment in self._clips(rng):
-            logs = _masked(normalised(power, self.usual, rng.random() < _CAUSAL), rng)
+            logs = _masked(normalised(power, self.norm, rng.random() < _CAUSAL), rng)
             padded = np.minimum(np.arange(len(logs) + -len(logs) % STEP), len(logs) - 1)
             frames = padded[: len(pdfs) - filled]
             steps[filled : filled + len(frames)] = logs[frames]

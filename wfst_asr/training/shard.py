@@ -16,7 +16,7 @@ from wfst_asr.core.container import Arrays, checksum
 from wfst_asr.core.files import replacing, write_whole
 from wfst_asr.estimate.vtln import warped
 from wfst_asr.features.frontend import Frontend, apply_affine, repeat_edges
-from wfst_asr.features.normalise import CausalNormaliser, normalise
+from wfst_asr.features.normalise import CausalNormaliser, Norm, normalise
 
 
 @dataclass(frozen=True)
@@ -91,10 +91,14 @@ class Shard:
             return arrays
         return _load(path)
 
-    def powers(self) -> Iterator[Floats]:
-        """Yield each clip's (T, bands) mel power."""
-        logs = self.read("audio")["log_power"]
-        return (np.exp(logs[span].astype(np.float32)) for span in self.spans)
+    def powers(self, speaker: int | None = None) -> Iterator[Floats]:
+        """Yield the (T, bands) mel power of each clip, or of each of one speaker's."""
+        clips = range(len(self.clips)) if speaker is None else np.flatnonzero(self.speakers == speaker)
+        return (np.exp(self._log_power[self.spans[clip]].astype(np.float32)) for clip in clips)
+
+    @cached_property
+    def _log_power(self) -> NDArray[Any]:
+        return self.read("audio")["log_power"]
 
     def cepstra(self, frontend: Frontend) -> Floats:
         """Return all frames' normalised cepstra, before splicing."""
@@ -102,8 +106,7 @@ class Shard:
         def compute() -> Arrays:
             return {"values": np.concatenate(list(self._heard([frontend] * len(self.clips))))}
 
-        key = checksum(frontend.normalisation, {"usual": frontend.usual, "basis": frontend.basis})
-        return self.cached("cepstra", key, compute)["values"]
+        return self.cached("cepstra", _identity(frontend, "usual", "basis"), compute)["values"]
 
     def plain_features(self, frontend: Frontend) -> Floats:
         """Return all frames' features as a speaker-independent model hears them."""
@@ -115,13 +118,18 @@ class Shard:
         return self.cached("features", _identity(frontend), compute)["values"]
 
     def warped_features(self, frontend: Frontend) -> Floats:
-        """Return all frames' features under each speaker's warp, if speakers have warps."""
+        """Return all frames' features through each speaker's channel, and warp if they have one."""
         warps = self.read("warps").get("by_speaker")
-        if warps is None:
+        distorted = self.folder.name.startswith("copy")  # so each clip has a channel of its own
+        if warps is None and distorted:
             return self.plain_features(frontend)
 
         def compute() -> Arrays:
-            own = [warped(frontend, factor) for factor in warps]
+            own = [
+                frontend if distorted else frontend.for_speaker(self.powers(speaker))
+                for speaker in range(self.speakers.max() + 1)
+            ]
+            own = own if warps is None else list(map(warped, own, warps))
             return self._projected(frontend, self._heard([own[n] for n in self.speakers]))
 
         return self.cached("warped", _identity(frontend) + self.version("warps"), compute)["values"]
@@ -152,16 +160,16 @@ class Shard:
         return {"values": values}
 
 
-def _identity(frontend: Frontend) -> str:
-    matrices = {name: getattr(frontend, name) for name in ("usual", "basis", "transform")}
-    return checksum(frontend.normalisation, matrices)
+def _identity(frontend: Frontend, *parts: str) -> str:
+    matrices = {name: getattr(frontend, name) for name in parts or ("usual", "basis", "transform")}
+    return checksum(repr((frontend.normalisation, frontend.depth, frontend.denoise)), matrices)
 
 
-def normalised(power: Floats, usual: Floats, causal: bool) -> Floats:
+def normalised(power: Floats, norm: Norm, causal: bool) -> Floats:
     """Return a clip's normalised log powers, as a file or as a live stream would give them."""
     if causal:
-        return CausalNormaliser(usual).feed(power, last=True).values
-    return normalise(power, usual).values
+        return CausalNormaliser(norm).feed(power, last=True).values
+    return normalise(power, norm).values
 
 
 _COMPLETE = "complete"

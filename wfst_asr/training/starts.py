@@ -39,7 +39,7 @@ def _divided(shard: Shard, model: Model, wanted: Callable[[int, Indices], bool])
     for span, power, spoken in zip(shard.spans, shard.powers(), sequences, strict=True):
         if not wanted(len(power), phone_of(spoken)):
             continue
-        loud = np.flatnonzero(normalise(power, model.frontend.usual).loud)
+        loud = np.flatnonzero(normalise(power, model.frontend.norm).loud)
         begin, end = (loud[0], loud[-1] + 1) if len(loud) and len(spoken) else (0, len(power))
         shares = np.cumsum([0, *(len(model.topologies[p]) for p in phone_of(spoken))])
         edges = np.concatenate([[0], begin + (end - begin) * shares / max(shares[-1], 1)])

@@ -32,7 +32,7 @@ def vtln(trainer: Trainer, model: Model, *, passes: Count = 6, blur: Share | Non
 
 def _fit_warps(shard: Shard, model: Model) -> None:
     pairs = zip(shard.powers(), shard.clips, strict=True)
-    spectra = np.concatenate([normalised(p, model.frontend.usual, c.causal) for p, c in pairs])
+    spectra = np.concatenate([normalised(p, model.frontend.norm, c.causal) for p, c in pairs])
     warps = [
         estimate_warp(model.frontend, gaussians_of(model), spectra, speech)
         for speech in speech_by_speaker(shard, model, WARP_FRAMES)
