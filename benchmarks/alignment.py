@@ -4,12 +4,9 @@ python -m benchmarks.alignment [hour] [sentences] [ten] [-m MODEL] [--corpus WAV
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +14,7 @@ import numpy as np
 import soundfile
 
 import wfst_asr as asr
+from benchmarks.processes import run_command, timed
 from benchmarks.tasks import DATA, RATE, to_pcm
 from wfst_asr.core.phones import unstressed
 from wfst_asr.corpus.lines import Interval
@@ -24,13 +22,6 @@ from wfst_asr.corpus.transcripts import read_segmentation
 
 CHANGED_SHARE, LONGEST_RUN = 0.05, 8
 TOLERANCE = 0.025
-# A child's ru_maxrss starts at its parent's size, so the child reads its own peak from Linux.
-REPORTING_MAIN = """
-import atexit, pathlib, time, wfst_asr.cli
-peak = lambda: pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-atexit.register(lambda: print(time.process_time(), int(peak()) / 1024))
-wfst_asr.cli.main()
-"""
 
 
 class Joined(NamedTuple):
@@ -106,11 +97,6 @@ def score_changes(joined: Joined, clean: asr.Result, result: asr.Result, kept: d
     print(f"Changed text: {placed:.2%} of untouched words placed; "
           f"{marked.total() / total.total():.1%} of runs marked ({by_kind}); false marks on "
           f"{(lost + stray) / len(kept):.2%} of words ({lost} missing, {stray} extra)")  # fmt: skip
-
-
-def timed(work: Callable, *arguments):
-    began = time.process_time()
-    return work(*arguments), time.process_time() - began
 
 
 def hour(aligner: asr.Aligner, utterances: Sequence, seconds: float) -> None:
@@ -197,8 +183,7 @@ def ten_hours(model: str, joined: Joined, folder: Path) -> None:
                 file.write(joined.samples)
         (folder / "long.txt").write_text(" ".join(joined.words * copies))
         files = folder / "long.wav", folder / "long.txt", "-o", folder / "long.json"
-        command = sys.executable, "-c", REPORTING_MAIN, "align", "-m", model, *files
-        costs.append(tuple(map(float, subprocess.check_output(command).split())))
+        costs.append(run_command("align", "-m", model, *files)[:2])
         aligned = (folder / "long.json").read_text().count('"status": "aligned"')
         print(f"x{copies}: {costs[-1][0]:.1f} s of CPU, {costs[-1][1]:.0f} MB, "
               f"{aligned / len(joined.words) / copies:.2%} of words aligned")  # fmt: skip

@@ -6,7 +6,6 @@ Rows whose recipes begin alike share those stages' checkpoints. Decoding setting
 import argparse
 import logging
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import wfst_asr as asr
+from benchmarks.processes import timed
 from benchmarks.tasks import DATA
 from wfst_asr.api.speakers import transcribe_corpus
 from wfst_asr.api.train_text import train_lm
@@ -138,9 +138,7 @@ def an4_row(name: str, root: Path) -> str:
             write_segmentation(root / ctm, int(Path(ctm).stem.removeprefix("every-")), root)
             steps = [{**steps[0], "segmentation": root / ctm}]
         work = folder_of(steps, root)
-    began = time.process_time()
-    model = train_an4(steps, work, rules)
-    seconds = time.process_time() - began
+    model, seconds = timed(train_an4, steps, work, rules)
     result = score(model, AN4 / "an4.lm", asr.read_corpus(AN4 / "an4_test.fileids"))
     errors = f"{result.wer:.1f}% ({result.counts.errors}/{result.counts.words})"
     return f"{name:28} WER {errors:16} {model.tree.num_pdfs:5} pdfs {seconds:5.1f} s of CPU"
@@ -151,9 +149,9 @@ def german(root: Path) -> None:
     clips = asr.read_corpus(DATA / "german" / "corpus.tsv")
     test, training = clips[8::9], [clip for index, clip in enumerate(clips) if index % 9 != 8]
     asr.write_corpus(root / "german.tsv", training)
-    began = time.process_time()
-    model = asr.train(root / "german.tsv", language="de", jobs=1, work=root / "german")
-    seconds = time.process_time() - began
+    model, seconds = timed(
+        lambda: asr.train(root / "german.tsv", language="de", jobs=1, work=root / "german")
+    )
     print(f"{len(training)} clips to train in {seconds:.0f} s of CPU, {len(test)} to test")
     write_arpa(train_lm(root / "german.tsv", language="de"), root / "words.arpa")
     result = score(model, root / "words.arpa", test)
@@ -170,13 +168,12 @@ def cores(corpus: Path, recipe: str, root: Path) -> None:
     for jobs in 1, 2:
         output = root / f"{jobs}.model"
         arguments = [corpus, "-o", output, "--recipe", recipe, "--jobs", str(jobs), *lexicon]
-        began, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
-        main = "from wfst_asr.cli import main; main()"
-        subprocess.run([sys.executable, "-c", main, "train", *arguments], check=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        began = time.monotonic()
+        _, cpu = timed(
+            subprocess.check_call, [sys.executable, "-m", "wfst_asr", "train", *arguments]
+        )
         walls.append(time.monotonic() - began)
         models.append(output.read_bytes())
-        cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
         print(f"--jobs {jobs}: {walls[-1]:.1f} s by the clock, {cpu:.1f} s of CPU")
     print(f"two cores: {walls[0] / walls[1]:.2f}x; same bytes: {models[0] == models[1]}")
 

@@ -6,7 +6,7 @@ what the clip's makers say was spoken; the full text of a coffee order is model-
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from wfst_asr.decode.recording import result_of
 # Real near misses are far rarer than these trials make them, and noise is commoner.
 _COUNTS = {"near miss": 0.2, "noise": 5.0}
 _STAND_INS = "green", "lemon", "tea", "window", "seven", "honey", "paper", "stop", "little", "under"
+_LITTLE_WORDS = "all", "am", "do", "is", "my", "not", "now", "off", "on", "please", "turn", "you"
 
 
 class Trial(NamedTuple):
@@ -56,6 +57,20 @@ def trials(model: asr.Model, sets: Sets) -> Iterator[Trial]:
             words = [word in said for word in heard.spoken()]
             yield Trial(kind, evidence, share, result.text.lower().split() == said, words)
 
+    def padded(words: list[str]) -> str:
+        at = rng.integers(len(words) + 1)
+        return " ".join([*words[:at], rng.choice(_LITTLE_WORDS), *words[at:]])
+
+    def phrases(samples: Floats, words: Sequence[asr.Word]) -> Iterator[Trial]:
+        """Try the last few words of an order as a short command, and two that it is not."""
+        words = words[-rng.integers(2, 5) :]
+        samples = samples[round(words[0].start * RATE) : round((words[-1].end + 0.4) * RATE)]
+        said = [word.text for word in words]
+        changed = list(said)
+        changed[rng.integers(len(said))] = rng.choice(_STAND_INS)
+        for sentence in " ".join(said), " ".join(changed), padded(said):
+            yield from tried("phrase", recognizer([sentence]), samples, " ".join(said))
+
     coffee = recognizer(COFFEE)
     for (clean, slots), (noisy, _) in zip(sets.clean[::2], sets.noisy[::2], strict=True):
         if not order_is_right(order := coffee.transcribe(clean, RATE), slots):
@@ -68,6 +83,7 @@ def trials(model: asr.Model, sets: Sets) -> Iterator[Trial]:
         words, samples = order.text.split(), (clean, noisy)[rng.random() < 0.3]
         shortened = words[2:] if rng.random() < 0.6 else words[:-1]
         yield from tried("extra words", recognizer([" ".join(shortened)]), samples, order.text)
+        yield from phrases(samples, order.words)
         words[rng.choice([i for i, word in enumerate(words) if len(word) > 3])] = rng.choice(
             _STAND_INS
         )
@@ -84,6 +100,8 @@ def trials(model: asr.Model, sets: Sets) -> Iterator[Trial]:
                     [other * np.abs(samples).max() / np.abs(other).max(), samples]
                 )
                 yield from tried("extra words", whole, both, f"{other_text} {text}")
+            if index % 6 == 1:
+                yield from tried("near miss", recognizer([padded([text])]), samples, text)
             if index % 6 == 3:
                 noise = sets.noise[rng.integers(len(sets.noise))][: RATE // 2]
                 noise = (

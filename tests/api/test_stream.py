@@ -139,8 +139,8 @@ def test_finish_ends_the_utterance_in_progress_and_times_run_on(home):
 @pytest.mark.parametrize(
     "before",
     [
-        lambda: audio("story"),
-        lambda: audio("story", "how-are-you", "story", 0.1, "ten-of-clubs", "story"),
+        lambda: audio("story", 0.6),
+        lambda: audio("story", "how-are-you", "story", 0.1, "ten-of-clubs", "story", 0.6),
         lambda: np.concatenate([hush(1), hush(0.4, 0.2) * np.linspace(1, 0, 6400), hush(0.1)]),
         lambda: np.zeros(40 * RATE),
         lambda: hush(40),
@@ -155,6 +155,17 @@ def test_what_comes_before_a_command_does_not_block_it(home, before):
     assert [r.slots for r in results if r.status == "match"] == [
         {"action": "unlock", "door": "front"}
     ]
+
+
+def test_words_before_a_short_break_count_against_the_command_after_it(home):
+    whole = clip("not-door")
+    phrase = asr.grammar_from_phrases(["do not unlock the front door"])
+    cut = round(asr.Recognizer(phrase).transcribe(whole, RATE).words[1].end * RATE)
+
+    def broken(seconds):
+        return np.concatenate([whole[:cut], hush(seconds), whole[cut:], hush(1)])
+
+    assert [matches(home, broken(seconds)) for seconds in (0.3, 0.5)] == [[], []]
 
 
 def test_a_command_within_other_words_is_no_match(home):

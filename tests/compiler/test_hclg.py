@@ -3,15 +3,16 @@
 import itertools
 import math
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from wfst_asr.compiler import hclg
+from wfst_asr.compiler import hclg, pauses
 from wfst_asr.compiler.hclg import compile_graph, compile_transcripts, side_by_side, starts_of
 from wfst_asr.compiler.hmm import STATE_MARK
 from wfst_asr.core.machine import Machine
-from wfst_asr.core.phones import PhoneSet, phone_of
+from wfst_asr.core.phones import SILENCE, PhoneSet, Position, label_of, phone_of
 from wfst_asr.emissions.diagonal import DiagonalGmm
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.frontend import Frontend
@@ -180,3 +181,39 @@ def test_words_that_end_alike_share_their_states():
     apart = compile_graph(Machine.of(twice, {3: 0, 4: 0}), model)
 
     assert apart.num_states == compile_graph(Machine.of(once, {3: 0}), model).num_states
+
+
+@pytest.mark.parametrize("seed", range(300, 330))
+def test_a_pause_cost_gains_and_loses_no_path_and_makes_none_cheaper(seed):
+    rng = np.random.default_rng(seed)
+    model, machine = random_model(rng, WIDTHS["tri"]), random_phone_graph(rng)
+
+    plain, charged = (compile_graph(machine, model, pause_cost=cost) for cost in (0, 50))
+
+    before, after = graph_paths(plain, plain.start), graph_paths(charged, charged.start)
+    assert after.keys() == before.keys()
+    assert all(min(after[path]) > min(costs) - 2e-3 for path, costs in before.items())
+
+
+def test_only_a_pause_between_words_is_charged_and_its_cost_has_a_ceiling(monkeypatch):
+    monkeypatch.setattr(pauses, "LONG_PAUSE", 2)
+    model = random_model(np.random.default_rng(0), WIDTHS["mono"])
+    model = replace(
+        model,
+        topologies=(Topology.left_to_right(1),) * len(PHONES),
+        tree=Tree.context_independent(phone_of(np.arange(PHONES.num_labels))[:, None].clip(0)),
+        emissions=DiagonalGmm.single(*np.ones((2, len(PHONES), 39))),
+    )
+    pause, a = label_of(SILENCE, Position.BETWEEN), label_of(2, Position.SINGLE)
+    steps = [(0, 1, pause, 0, 0), (2, 3, pause, 0, 0), (4, 5, pause, 0, 0)]
+    steps += [(0, 2, a, 1, 0), (1, 2, a, 1, 0), (3, 4, a, 1, 0)]
+    machine = Machine.of(steps, {4: 0.0, 5: 0.0})
+
+    plain, charged = (compile_graph(machine, model, pause_cost=cost) for cost in (0, 8))
+
+    after, lengths = graph_paths(charged, charged.start), set()
+    for (frames, words), costs in graph_paths(plain, plain.start).items():
+        spoken = [n for n, (pdf, _) in enumerate(frames) if pdf != SILENCE]
+        lengths.add(inner := spoken[-1] - spoken[0] + 1 - len(spoken))
+        assert min(after[frames, words]) == pytest.approx(min(costs) + min(4 * (inner - 1), 8))
+    assert lengths == {1, 2, 3, 4}

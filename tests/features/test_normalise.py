@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from wfst_asr.features.normalise import LOOKAHEAD, CausalNormaliser, Norm, normalise, speech_shape
+from wfst_asr.features.normalise import (
+    LOOKAHEAD,
+    CausalNormaliser,
+    Norm,
+    common_shape,
+    normalise,
+    speech_shape,
+)
 
 BANDS = 12
 FLAT = Norm(np.zeros(BANDS, np.float32))
@@ -78,3 +85,31 @@ def test_digital_silence_is_finite_and_quiet(form, frames):
     values = form(np.zeros((frames, BANDS), np.float32))
     assert np.isfinite(values).all()
     assert values.max() < -4
+
+
+def test_many_short_clips_reveal_the_channel_that_one_cannot():
+    tilt = np.geomspace(0.1, 10, BANDS).astype(np.float32)
+    clips = [speech(30, seed) * tilt * 3**seed for seed in range(12)]
+
+    def slope(shape):
+        return np.polyfit(np.log(tilt), shape, 1)[0]
+
+    assert slope(common_shape(clips[:1], FLAT)) < 0.4 < 0.75 < slope(common_shape(clips, FLAT))
+    assert common_shape([np.zeros((0, BANDS), np.float32)], FLAT) == pytest.approx(FLAT.usual)
+
+
+def test_without_reshaping_or_denoising_only_the_level_is_removed():
+    power, plain = speech(200), FLAT._replace(depth=120, denoise=False, reshape=False)
+    assert np.ptp(normalise(power, plain).values - np.log(power)) < 1e-3
+
+
+def test_a_loosened_stream_hears_a_softer_voice_nearly_as_a_new_stream_would():
+    softer = speech(150, 1) * np.geomspace(1e-3, 0.1, BANDS).astype(np.float32)
+    gaps = []
+    for loosened in False, True:
+        stream = CausalNormaliser(FLAT)
+        stream.feed(speech(400))
+        if loosened:
+            stream.loosen()
+        gaps.append(np.abs(stream.feed(softer, last=True).values[-100:] - causal(softer)[-100:]))
+    assert gaps[1].mean() < 0.25 * gaps[0].mean()

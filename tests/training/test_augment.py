@@ -5,7 +5,7 @@ from wfst_asr.core.phones import SILENCE, Position, label_of
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.hmm.tree import CENTRE, LEFT, RIGHT
 from wfst_asr.training.alignment import BEGINS, COLUMNS, read_alignment
-from wfst_asr.training.distort import Distorter, excerpt, word_bounds
+from wfst_asr.training.distort import Distorter, _loudest, excerpt, word_bounds
 
 BANK = Filterbank()
 PAUSE = label_of(SILENCE, Position.BETWEEN)
@@ -63,12 +63,24 @@ def test_an_excerpt_is_whole_words_with_nothing_to_either_side(seed):
     assert table[0, LEFT] == table[-1, RIGHT] == 0
 
 
-def test_noise_comes_at_the_asked_ratio():
-    steady = np.ones((50, BANK.bands), np.float32)
-    distorter = Distorter(BANK, (steady,), (0, 1, 2))
+def test_noise_comes_at_the_asked_ratio_with_or_without_pre_emphasis(monkeypatch):
+    monkeypatch.setattr(Distorter, "_channel", lambda *_: np.ones(BANK.bands, np.float32))
+    voices, steady = (utterance()[0],), (np.ones((50, BANK.bands), np.float32),)
+    chances = NOTHING | {"noise": 1, "decibels": (10, 10)}
+    distorter, kinds = Distorter(BANK, steady, (0, 1, 2), voices, **chances), set()
+    speech, table = utterance()
+    made = []
+    noise = Distorter._noise
+    monkeypatch.setattr(Distorter, "_noise", lambda *a: made.append(noise(*a)) or made[-1])
+
     for seed in range(20):
-        noise = distorter._noise(300, np.random.default_rng(seed)).sum(axis=1)
-        assert np.convolve(noise, np.full(12, 1 / 12)).max() == pytest.approx(1, rel=1e-3)
+        mixed, _ = distorter(speech, table, np.random.default_rng(seed))
+        parts = np.column_stack([speech.ravel() / speech.max(), made[-1].ravel() / made[-1].max()])
+        own, added = (parts * np.linalg.lstsq(parts, mixed.ravel())[0]).T.reshape(2, *speech.shape)
+        ratios = [_loudest(own * w) / _loudest(added * w) for w in (1, 1 / distorter._emphasis)]
+        kinds.add(kind := np.abs(np.subtract(ratios, 10)).argmin())
+        assert ratios[kind] == pytest.approx(10, rel=0.01)
+    assert kinds == {0, 1}
 
 
 def test_reverberation_lingers_and_a_telephone_loses_the_top():

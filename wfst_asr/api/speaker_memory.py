@@ -70,7 +70,7 @@ class SpeakerMemory:
         hearing = decoder.hearing(ending.heard.start)
         values, loud = ending.features
         hearing.feed(Features(apply_affine(transform, values), loud))
-        heard = hearing.heard(ending.heard.end)
+        heard = replace(hearing.heard(ending.heard.end), earlier=ending.heard.earlier)
         return Ending(result_of(decoder, [heard]), heard, ending.features)
 
 

@@ -1,4 +1,4 @@
-"""Recognising a corpus in two passes, the second with each speaker's own transform."""
+"""Recognising a corpus with each known speaker's own transform."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -20,9 +20,9 @@ from wfst_asr.estimate.speaker import Sample, fit_frontend, speech_frames
 from wfst_asr.features.frontend import Frontend
 
 _LEAST_FRAMES = 300  # with less speech than this, a speaker is decoded as anyone would be
-_ENOUGH_FRAMES = 8000
-_MOST_SECONDS = 300.0  # of each speaker's audio that the first pass listens to
-_NARROWING = 0.75, 0.25  # of the beam and of max_active, in the first pass
+_ENOUGH_FRAMES = 4000, 20_000  # of speech: for a rough transform, and for the one that it leads to
+_MOST_SECONDS = 300.0  # of each speaker's audio that a quick pass listens to
+_NARROWING = 0.75, 0.25  # of the beam and of max_active, in a quick pass
 
 
 def transcribe_corpus(
@@ -34,7 +34,7 @@ def transcribe_corpus(
 ) -> dict[str, Result]:
     """Return each utterance's result by id, in order. Unreadable audio has the status `error`.
 
-    With `adapt`, a quick first pass over the start of each known speaker's audio yields their
+    With `adapt`, two quick passes over the start of each known speaker's audio yield their
     transform. Speakers who say under three seconds, and models without Gaussians, get one pass.
     """
     decoders = speaker_decoders(recognizer, utterances, jobs=jobs) if adapt else {}
@@ -64,17 +64,20 @@ def speaker_decoders(
     gmm = model.speaker_adapted or model.emissions
     if not spoken or not isinstance(gmm, DiagonalGmm):
         return {}
-    quick = Decoder(model, plain.compiled, _quick_options(plain))
-    adapted = Decoder(replace(model, emissions=gmm), plain.compiled, plain.options)
+    fitted_model, options = replace(model, emissions=gmm), _quick_options(plain)
+    quick, again = (Decoder(each, plain.compiled, options) for each in (model, fitted_model))
+    adapted = Decoder(fitted_model, plain.compiled, plain.options)
 
     def fit(own: list[Utterance]) -> Decoder | None:
         powers = map(model.frontend.filterbank.power, _pieces(own, model.frontend))
         frontend = model.frontend.for_speaker(powers)
         first = quick.with_frontend(frontend)
-        samples = list(_first_pass(first, own))
-        if speech_frames(model, samples) >= _LEAST_FRAMES:
-            return adapted.with_frontend(fit_frontend(first.model, gmm, samples))
-        return None if frontend is model.frontend else plain.with_frontend(frontend)
+        samples = list(_quick_pass(first, own, _ENOUGH_FRAMES[0]))
+        if speech_frames(model, samples) < _LEAST_FRAMES:
+            return None if frontend is model.frontend else plain.with_frontend(frontend)
+        second = again.with_frontend(fit_frontend(first.model, gmm, samples))
+        samples = list(_quick_pass(second, own, _ENOUGH_FRAMES[1])) or samples
+        return adapted.with_frontend(fit_frontend(first.model, gmm, samples))
 
     with serial_blas():
         fitted = track(in_order(fit, spoken.values(), jobs), "Adapting", total=len(spoken))
@@ -90,7 +93,7 @@ def _quick_options(decoder: Decoder) -> Options:
     )  # fmt: skip
 
 
-def _first_pass(decoder: Decoder, utterances: Sequence[Utterance]) -> Iterator[Sample]:
+def _quick_pass(decoder: Decoder, utterances: Sequence[Utterance], enough: int) -> Iterator[Sample]:
     """Yield what the decoder hears and does not reject, until there is enough to adapt on."""
     model, frames, seconds = decoder.model, 0, 0.0
     for audio in _pieces(utterances, model.frontend):
@@ -98,7 +101,7 @@ def _first_pass(decoder: Decoder, utterances: Sequence[Utterance]) -> Iterator[S
             frames += speech_frames(model, [sample])
             yield sample
         seconds += len(audio) / model.frontend.sample_rate
-        if frames >= _ENOUGH_FRAMES or seconds >= _MOST_SECONDS:
+        if frames >= enough or seconds >= _MOST_SECONDS:
             return
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from wfst_asr.api.graphs import PHONE_LOOP, GraphRequest, compile_graph
 from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.audio.live import Chunk, Intake, Layout
@@ -57,8 +56,7 @@ class Spotter:
             parse = parser.parse(words)
             return None if parse is None else " ".join(token[0] for token in parse.tokens)
 
-        any_phones = compile_graph(GraphRequest(PHONE_LOOP), model).graph
-        self._phrases = Phrases(recognizer.decoder, name, any_phones)
+        self._phrases = Phrases(recognizer.decoder, name)
         self._threshold = 1 - sensitivity
         self.sample_rate = recognizer.model.frontend.sample_rate
 

@@ -48,11 +48,8 @@ class StateMachine:
 
 def tie(contexts: Indices, model: Model) -> tuple[Ints, TiedHmms]:
     """Return which HMM each (left, centre, right) row has, and those HMMs."""
-    slots = np.full((len(model.phones), max(map(len, model.topologies))), -1)
-    for row, topology in zip(slots, model.topologies, strict=True):
-        row[: len(topology)] = topology.slots
     label = contexts[:, 1]
-    pdfs = np.where(label[:, None] > 0, slots[phone_of(label)], -1)
+    pdfs = np.where(label[:, None] > 0, model.slots[phone_of(label)], -1)
     rows, states = np.nonzero(pdfs >= 0)
     pdfs[rows, states] = model.tree.lookup(np.column_stack([contexts[rows], pdfs[rows, states]]))
     numbers, examples = number(label, *(pdfs.T + 1))

@@ -36,7 +36,11 @@ def with_pause_cost(hclg: StateMachine, silence: Ints, cost: float) -> StateMach
     leads_on = machine.final < np.inf
     leads_on[machine.source[~silent[machine.ilabel] | (hclg.mark[machine.ilabel] > 0)]] = True
     last = np.flatnonzero(pausing & leads_on)
-    twins, loop, staying = machine.num_states + np.arange(len(last)), hclg.loop[last], hclg.loop_cost[last]
+    twins, loop, staying = (
+        machine.num_states + np.arange(len(last)),
+        hclg.loop[last],
+        hclg.loop_cost[last],
+    )
     extended = Machine(
         machine.start,
         np.append(machine.final, machine.final[last]),

@@ -36,7 +36,7 @@ def command_result(heard: Heard) -> Result:
             "no_match", reason=reason, nearest=" ".join(w for w in spoken if w != GARBAGE)
         )
 
-    evidence = gather_evidence(heard.segments, heard.background)
+    evidence = gather_evidence(heard.segments, heard.background, heard.earlier)
     word_fits, fit = probabilities(evidence, decoder.model.settings.confidence)
     rivals = _rivals(heard, parse)
     text = _text(parse)

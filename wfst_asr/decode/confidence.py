@@ -40,8 +40,13 @@ class Evidence(NamedTuple):
     sentence: Doubles
 
 
-def gather_evidence(segments: Segments, background: Floats) -> Evidence:
-    """Compare a path with the (T, 2) log-likelihoods of any speech and of silence."""
+def gather_evidence(
+    segments: Segments, background: Floats, earlier: Floats | None = None
+) -> Evidence:
+    """Compare a path with the (T, 2) log-likelihoods of any speech and of silence.
+
+    `earlier` holds more of those, from just before the path, and counts as a pause.
+    """
     frames, first, end = segments.frames, segments.first, segments.end
     lengths, spoken = np.diff(frames), np.ones(len(segments.labels), bool)
     spoken[segments.pauses] = False
@@ -62,8 +67,9 @@ def gather_evidence(segments: Segments, background: Floats) -> Evidence:
     words[:, 2] = (by_frame[end] - by_frame[first]) / words[:, 3]
     words[:, 3] = np.log(words[:, 3] / 40)
 
-    unexplained = (background[:, 0] - background[:, 1])[frames[0] : frames[-1]]
-    extra = _worst_run(_running(np.minimum(unexplained, 6) * np.repeat(~spoken, np.diff(frames))))
+    paused = background[frames[0] : frames[-1]] * np.repeat(~spoken, np.diff(frames))[:, None]
+    paused = paused if earlier is None else np.concatenate([earlier, paused])
+    extra = _worst_run(_running(np.minimum(paused[:, 0] - paused[:, 1], 6)))
     duration = max(elapsed[-1], 1)
     mean, length = by_frame[-1] / duration, np.log(min(duration, 600) / 100)
     # Words count equally, so that one long, clear word cannot carry a short sentence.

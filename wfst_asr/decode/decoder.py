@@ -12,6 +12,7 @@ from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 from wfst_asr.decode.acoustics import Acoustics, Scored
 from wfst_asr.decode.compiled import CompiledGraph
+from wfst_asr.decode.free_phones import FreePhones, free_phones
 from wfst_asr.decode.segments import Segments
 from wfst_asr.features.frontend import Features, Frontend
 from wfst_asr.lattice.states import StateLattice
@@ -64,6 +65,8 @@ class Heard:
         lattice: Its rivals, if they were kept.
         background: (T, 2) as in `Scored`.
         start, end: The utterance's bounds within the recording, in seconds.
+        features: What was searched, if it is a sentence of a grammar that came in one piece.
+        earlier: The background of frames just before the search began, which count as a pause.
     """
 
     decoder: "Decoder"
@@ -72,6 +75,8 @@ class Heard:
     background: Floats
     start: float
     end: float
+    features: Features | None = None
+    earlier: Floats | None = None
 
     @cached_property
     def segments(self) -> Segments:
@@ -114,7 +119,12 @@ class Decoder:
             stride=settings.stride if grammar else 1,
             any_silence=grammar,
         )
-        self._local = threading.local()
+        self._local, self._shared_model = threading.local(), model
+
+    @property
+    def free_phones(self) -> FreePhones:
+        """The rival that a doubtful sentence must face."""
+        return free_phones(self._shared_model)
 
     def with_frontend(self, frontend: Frontend) -> "Decoder":
         """Return a decoder that hears through another frontend, and shares scorer and searches."""
@@ -141,10 +151,13 @@ class Hearing:
     def __init__(self, decoder: Decoder, search: Search, start: float) -> None:
         self.decoder, self.search, self.start = decoder, search, start
         self._background = [np.empty((0, 2), np.float32)]
+        self._features: Features | None = None
         search.reset()
 
     def feed(self, features: Features) -> None:
         """Score and search the features of a whole clip, or of one piece of a long one."""
+        wanted = self.decoder.compiled.grammar is not None and not self.search.frame
+        self._features = features if wanted else None
         score: Callable[[Features, bool], Scored] = self.decoder.acoustics.open()
         for begin in range(0, len(features.values), _BLOCK_FRAMES):
             block = slice(begin, begin + _BLOCK_FRAMES)
@@ -162,4 +175,6 @@ class Hearing:
         wanted = finished and search.pruning.lattice_beam is not None
         path, lattice = search.best_path(finished=finished), search.lattice() if wanted else None
         self._background = [np.concatenate(self._background)]
-        return Heard(self.decoder, path, lattice, self._background[0], self.start, end)
+        return Heard(
+            self.decoder, path, lattice, self._background[0], self.start, end, self._features
+        )

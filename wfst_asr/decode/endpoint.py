@@ -1,16 +1,17 @@
 """One utterance of a stream, and the decision that it is over.
 
 Speech that resumes after a break may go on with the sentence or begin the real one, as after a
-cough or a remark to somebody else. So each break starts another search on the same scores, and
+cough. So each break starts another search on the same scores, and
 the earliest search that the audio bears out has the say.
 """
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.phones import Position, position_of
 from wfst_asr.core.result import Result
@@ -29,6 +30,7 @@ LONG_STEP, SHORT_STEP = 32, 6
 _AT_ONCE = 8  # frames of silence that end a sentence which nothing can follow
 _BREAK = 30  # frames of quiet after which a new sentence may begin
 _LEAD_IN = 20  # frames before the speech that such a sentence is searched from
+_RECALLED = 150  # frames before a break whose speech may count as extra words
 _MAX_SEARCHES = 3
 _GIVEN_UP = 0.8  # of the patience; a path's silence may begin a little after the quiet does
 _LEAST_SPEECH = 12  # frames, below which a failure to match is not worth a result
@@ -99,8 +101,8 @@ class Searches:
 class _Attempt:
     """One search, from frame `first` of the utterance, and what its best path now says."""
 
-    def __init__(self, hearing: Hearing, first: int) -> None:
-        self.hearing, self.first = hearing, first
+    def __init__(self, hearing: Hearing, first: int, earlier: Floats | None = None) -> None:
+        self.hearing, self.first, self.earlier = hearing, first, earlier
         self.words: list[str] = []
         self.silence, self.state = 0, hearing.search.graph.start
         self._fit: float | None = None
@@ -126,7 +128,7 @@ class _Attempt:
 
     def plausible(self) -> bool:
         threshold = self.hearing.decoder.threshold
-        return bool(self.words) and (threshold is None or self.fit() >= threshold / 2)
+        return bool(self.words) and (threshold is None or self.fit() >= threshold / 4)
 
 
 class Utterance:
@@ -150,6 +152,7 @@ class Utterance:
         self._features: list[Features] = []
         self._loud = np.zeros(0, bool)
         self._recent: list[Scored] = []
+        self._background = np.zeros((0, 2), np.float32)
         self.step, self.frames, self._given = LONG_STEP, 0, 0
         self._attempts = [self._attempt(0)]
         self._leader = self._attempts[0]
@@ -180,10 +183,11 @@ class Utterance:
             return
         resumed = self._activity.hear(loud[:count], scored.background, _BREAK)
         if resumed is not None and self._rejects:
-            self._begin_again(max(0, _LEAD_IN - resumed))
+            self._begin_again(max(0, _LEAD_IN - resumed), brief=self._activity.gap < self._pause)
         for attempt in self._attempts:
             attempt.advance(scored)
         self.frames += count
+        self._background = np.concatenate([self._background, scored.background])[-_RECALLED:]
         self._recent = [*self._recent[-(_LEAD_IN // SHORT_STEP) :], scored]
         if len(self._attempts) > 1 and (resumed is not None or self._activity.quiet >= _AT_ONCE):
             plausible = (attempt for attempt in self._attempts[:-1] if attempt.plausible())
@@ -229,11 +233,14 @@ class Utterance:
                 return self._over(endings[-1])
         return self._over(max(endings, key=lambda ending: ending.result.confidence))
 
-    def _attempt(self, first: int) -> _Attempt:
-        return _Attempt(self._searches.hearing(self._start + first / self._rate), first)
+    def _attempt(self, first: int, earlier: Floats | None = None) -> _Attempt:
+        return _Attempt(self._searches.hearing(self._start + first / self._rate), first, earlier)
 
-    def _begin_again(self, before: int) -> None:
-        """Start another search, up to `before` frames back."""
+    def _begin_again(self, before: int, *, brief: bool) -> None:
+        """Start another search, up to `before` frames back.
+
+        Words before a `brief` break still count against it, since they may be "do not".
+        """
         if len(self._attempts) == _MAX_SEARCHES:
             others = (attempt for attempt in self._attempts if attempt is not self._leader)
             self._drop(min(others, key=_Attempt.fit))
@@ -241,7 +248,9 @@ class Utterance:
         for scores, rows, background in reversed(self._recent):
             if (wanted := before - sum(len(block.rows) for block in replayed)) > 0:
                 replayed.insert(0, Scored(scores, rows[-wanted:], background[-wanted:]))
-        attempt = self._attempt(self.frames - sum(len(block.rows) for block in replayed))
+        count = sum(len(block.rows) for block in replayed)
+        earlier = self._background[: len(self._background) - count]
+        attempt = self._attempt(self.frames - count, earlier if brief else None)
         for block in replayed:
             attempt.hearing.advance(block)
         self._attempts.append(attempt)
@@ -258,10 +267,10 @@ class Utterance:
         return Features(values[begin:], loud[begin:])
 
     def _ending_of(self, attempt: _Attempt, end: float) -> Ending:
-        heard = attempt.hearing.heard(end)
         values, loud = self._features_from(attempt.first)
         count = self.frames - attempt.first
         features = Features(values[:count], loud[:count])
+        heard = replace(attempt.hearing.heard(end), features=features, earlier=attempt.earlier)
         result = result_of(self._decoder, [heard])
         if result.status == "match" and self._abandoned(attempt):
             nearest = " ".join(word for word in attempt.words if word != GARBAGE)

@@ -105,5 +105,7 @@ class Listener:
         self._keep(self._kept, unsearched + min(utterance.quiet, _KEPT_FRAMES))
         shown, self._shown = self._shown, ""
         self._utterance, self._activity = None, Activity()
+        if ending.heard.decoder.compiled.grammar is not None:  # dictation goes on in one voice
+            self._live.loosen()
         result = self._review(ending)
         return [result] if result.status == "match" or shown or not utterance.slight else []

@@ -39,6 +39,10 @@ class LiveFeatures:
         self._chunks = [samples[count:]] if self._held else []
         return self._stream.feed(samples[:count])
 
+    def loosen(self) -> None:
+        """As `FeatureStream.loosen`."""
+        self._stream.loosen()
+
     def rest(self) -> Features:
         """End the signal, and return every frame not yet taken."""
         return self._stream.feed(np.concatenate([np.zeros(0, np.float32), *self._chunks]), True)
@@ -50,10 +54,11 @@ class Activity:
     Attributes:
         speech: Frames of speech so far.
         quiet: Frames since the last of them.
+        gap: The length of the quiet after which speech last resumed.
     """
 
     def __init__(self) -> None:
-        self.speech = self.quiet = self._run = 0
+        self.speech = self.quiet = self.gap = self._run = 0
 
     def hear(self, loud: Bools, background: Floats, gap: int) -> int | None:
         """Take the next frames; return the one at which speech resumes after `gap` quiet ones.
@@ -67,7 +72,7 @@ class Activity:
             self.quiet += 1
             if self._run >= _SHORTEST_SPEECH:
                 if self.speech and self.quiet - self._run >= gap:
-                    resumed = frame + 1 - self._run
+                    resumed, self.gap = frame + 1 - self._run, self.quiet - self._run
                 self.speech, self.quiet = self.speech + 1, 0
         return resumed
 

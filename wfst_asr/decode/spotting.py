@@ -12,16 +12,15 @@ import numpy as np
 from wfst_asr.core.arrays import Floats, Indices, Ints
 from wfst_asr.core.phones import Position, position_of
 from wfst_asr.core.words import GARBAGE
+from wfst_asr.decode.confidence import logistic
 from wfst_asr.decode.decoder import Decoder
 from wfst_asr.decode.live import LiveFeatures, joined
 from wfst_asr.decode.segments import Segments
 from wfst_asr.features.frontend import Features
-from wfst_asr.search.graph import Graph
-from wfst_asr.search.search import Pruning, Search
+from wfst_asr.search.search import Search
 
 _STEP = 24  # frames searched at a time
 _SETTLED = 10  # frames that must follow a phrase before it is judged
-_CONTEXT = 15  # frames either side, for emissions that look at their neighbours
 _LONGEST_PAUSE = 50  # frames between the words of one phrase
 _RESTART, _REPLAYED = 2000, 500  # frames: the search's history is cut from the one to the other
 # Of a constant; the margin over any phones, averaged by phone and by frame; the margin over
@@ -42,36 +41,20 @@ class Detection:
 class Phrases:
     """What to look for. It does not change, so threads may share it."""
 
-    def __init__(
-        self, decoder: Decoder, name: Callable[[Sequence[str]], str | None], any_phones: Graph
-    ) -> None:
+    def __init__(self, decoder: Decoder, name: Callable[[Sequence[str]], str | None]) -> None:
         """The decoder loops over garbage and phrases; `name` gives the phrase that words make."""
-        self.decoder, self.name, self.any_phones = decoder, name, any_phones
-        emissions = decoder.model.emissions
-        self._score_all = emissions.scorer(np.arange(emissions.num_pdfs))
+        self.decoder, self.name, self._rival = decoder, name, decoder.free_phones
 
-    def confidence(self, features: Floats, pdfs: Ints, spans: Indices, rivals: Search) -> float:
-        """Return the probability that a phrase was said.
-
-        Args:
-            features: Its frames, with some either side.
-            pdfs: The alignment of those frames, up to the phrase's last.
-            spans: (P, 2) the frames of each of its phones.
-            rivals: A search of `any_phones`.
-        """
-        model, scores = self.decoder.model, self._score_all(features)
-        rivals.reset()
-        rivals.advance(scores.take(self.any_phones.pdfs, axis=1))
-        if (freest := rivals.best_path(finished=False)) is None:
-            return 0.0
-        frames = np.arange(len(pdfs))
-        others = scores[frames, freest.frame_pdfs()[frames]], scores[frames, model.garbage_pdf]
-        margins = model.settings.acoustic_scale * (scores[frames, pdfs] - np.array(others))
+    def confidence(self, features: Features, pdfs: Ints, spans: Indices) -> float:
+        """Return the probability of a phrase, whose P phones cover the (P, 2) `spans` of frames."""
+        begin, end = spans[0, 0], spans[-1, 1]
+        margins = self._rival.margins(features, begin, pdfs[begin:end])
+        margins = margins * self.decoder.model.settings.acoustic_scale
         running = np.pad(margins.cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
-        totals, lengths = np.diff(running[:, spans])[..., 0], np.diff(spans)[:, 0].clip(1)
+        totals, lengths = np.diff(running[:, spans - begin])[..., 0], np.diff(spans)[:, 0].clip(1)
         by_phone, by_frame = (totals / lengths).mean(axis=1), totals[0].sum() / lengths.sum()
         evidence = 1, by_phone[0], by_frame, by_phone[1], np.log(len(spans))
-        return round(float(0.5 + 0.5 * np.tanh(np.dot(_WEIGHTS, evidence) / 2)), 4)
+        return round(float(logistic(np.dot(_WEIGHTS, evidence))), 4)
 
 
 class Watch:
@@ -82,8 +65,6 @@ class Watch:
         self._phrases, self._frontend, self._origin = phrases, decoder.model.frontend, origin
         self._live, self._score = LiveFeatures(self._frontend), decoder.acoustics.open()
         self._search = Search(decoder.compiled.graph, decoder.pruning)
-        sharper = 2.5 * decoder.pruning.acoustic_scale  # so that the loop's own costs matter little
-        self._rivals = Search(phrases.any_phones, Pruning(sharper, 10.0, 1000))
         self._features: list[Features] = []
         self._first = self._judged = 0  # where the search began, and the last proposal ended
 
@@ -151,11 +132,9 @@ class Watch:
     def _judge(self, pdfs: Ints, segments: Segments, phones: slice) -> float:
         bounds = segments.frames[phones]
         spoken = position_of(segments.labels[phones][: len(bounds) - 1]) != Position.BETWEEN
-        begin = max(0, bounds[0] - _CONTEXT)
         self._features = [joined(self._features)]
-        features = self._features[0].values[begin : bounds[-1] + _CONTEXT]
-        spans = np.column_stack([bounds[:-1], bounds[1:]])[spoken] - begin
-        return self._phrases.confidence(features, pdfs[begin : bounds[-1]], spans, self._rivals)
+        spans = np.column_stack([bounds[:-1], bounds[1:]])[spoken]
+        return self._phrases.confidence(self._features[0], pdfs, spans)
 
     def _restart(self) -> None:
         dropped = self._search.frame - _REPLAYED

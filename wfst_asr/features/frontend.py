@@ -201,14 +201,14 @@ class _CausalCepstra:
 
     def __init__(self, frontend: Frontend) -> None:
         self._frontend = frontend
-        self._robust = CausalNormaliser(frontend.norm)
+        self.robust = CausalNormaliser(frontend.norm)
         variance = frontend.normalisation == "mean-variance"
         self._means = RunningMeans(frontend.usual @ frontend.basis, variance=variance)
         self._waiting = np.empty((0, frontend.basis.shape[1]), np.float32)
 
     def feed(self, power: Floats, last: bool) -> Features:
         frontend = self._frontend
-        logs, loud = self._robust.feed(power[:, : frontend.filterbank.bands], last)
+        logs, loud = self.robust.feed(power[:, : frontend.filterbank.bands], last)
         if frontend.normalisation in SPECTRAL:
             return Features(logs @ frontend.basis, loud)
         cepstra = np.concatenate([self._waiting, frontend._plain_cepstra(power)])
@@ -230,6 +230,10 @@ class FeatureStream:
         self._samples = np.empty(0, np.float32)
         self._cepstra = np.empty((0, frontend.basis.shape[1]), np.float32)
         self._loud = np.empty(0, bool)
+
+    def loosen(self) -> None:
+        """Get ready for a voice that may be louder or softer, or in another place."""
+        self._normaliser.robust.loosen()
 
     def feed(self, samples: Floats, last: bool = False) -> Features:
         """Take more samples and return the frames that are now complete; all of them if `last`."""

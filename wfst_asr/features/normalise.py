@@ -185,6 +185,12 @@ class CausalNormaliser:
         self._waiting = self._tracker.hear(np.empty((0, len(usual)), np.float32))
         self._level, self._offset = np.zeros(1), np.zeros((1, len(usual)), np.float32)
 
+    def loosen(self) -> None:
+        """Make all that has been heard count as one frame, since another voice may be next."""
+        kept = 1 / max(_shape(self._sums, self._spectra)[1].item(), 1)
+        self._sums *= kept
+        self._spectra *= kept
+
     def feed(self, power: Floats, last: bool = False) -> Normalised:
         """Take the next frames and return those that are now complete; all of them if `last`."""
         heard = self._tracker.hear(power)

@@ -84,6 +84,14 @@ class Model:
         return self.tree.lookup(contexts)
 
     @cached_property
+    def slots(self) -> Ints:
+        """(phones, states) the slot of each HMM state, padded with -1."""
+        table = np.full((len(self.phones), max(map(len, self.topologies))), -1, np.int32)
+        for row, topology in zip(table, self.topologies, strict=True):
+            row[: len(topology)] = topology.slots
+        return table
+
+    @cached_property
     def garbage_pdf(self) -> int:
         """The density of speech in general."""
         return int(self.pdfs_of_phone(ANY_SPEECH)[0])

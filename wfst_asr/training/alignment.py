@@ -45,14 +45,11 @@ def occupancy(alignment: Ints, model: Model) -> Occupancy:
 
 def tabulate(labels: Indices, phone: Indices, state: Indices, model: Model) -> Ints:
     """Return the alignment of frames that lie in `labels[phone]`, each in that HMM's `state`."""
-    slots = np.zeros((len(model.phones), max(map(len, model.topologies))), np.int32)
-    for row, topology in zip(slots, model.topologies, strict=True):
-        row[: len(topology)] = topology.slots
     padded = np.concatenate([[0], labels, [0]])
     table = np.zeros((len(phone), COLUMNS), np.int32)
     for column in LEFT, CENTRE, RIGHT:
         table[:, column] = padded[phone + column]
-    table[:, SLOT], table[:, STATE] = slots[phone_of(labels)[phone], state], state
+    table[:, SLOT], table[:, STATE] = model.slots[phone_of(labels)[phone], state], state
     table[:, BEGINS] = np.diff(phone, prepend=-1) > 0
     return table
 

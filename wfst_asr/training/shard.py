@@ -93,7 +93,9 @@ class Shard:
 
     def powers(self, speaker: int | None = None) -> Iterator[Floats]:
         """Yield the (T, bands) mel power of each clip, or of each of one speaker's."""
-        clips = range(len(self.clips)) if speaker is None else np.flatnonzero(self.speakers == speaker)
+        clips = (
+            range(len(self.clips)) if speaker is None else np.flatnonzero(self.speakers == speaker)
+        )
         return (np.exp(self._log_power[self.spans[clip]].astype(np.float32)) for clip in clips)
 
     @cached_property

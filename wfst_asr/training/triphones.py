@@ -24,13 +24,13 @@ def usual_leaves(trainer: Trainer) -> int:
 
 
 def usual_gaussians(trainer: Trainer) -> int:
-    """Return how many Gaussians suit the corpus: 16,000 for five hours."""
-    return min(round(0.09 * trainer.frames**0.84), 100_000)
+    """Return how many Gaussians suit the corpus: 20,000 for five hours."""
+    return min(round(0.023 * trainer.frames**0.95), 100_000)
 
 
 def blurring(trainer: Trainer, blur: float | None) -> Callable[[Shard, Model], Statistics]:
     """Return what accumulates `blurred` alignments; by default the more, the smaller the corpus."""
-    return partial(_accumulate, min(0.4, 1e5 / trainer.frames) if blur is None else blur)
+    return partial(_accumulate, min(0.4, (1.6e5 / trainer.frames) ** 2) if blur is None else blur)
 
 
 def blurred(alignment: Ints, share: float, rng: np.random.Generator) -> Ints:
