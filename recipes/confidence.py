@@ -1,8 +1,8 @@
-"""Fit a model's 16 confidence weights: `python -m recipes.confidence MODEL`.
+"""Fit a model's 26 confidence weights: `python -m recipes.confidence MODEL`.
 
 The trials are right sentences, unrelated speech, noise, near misses and extra words, made from
 every second clip of the command sets in ../shared/data. A trial's label is whether the result is
-what the clip's makers say was spoken; the full text of a coffee order is model-labelled.
+what the clip's makers say was spoken; a coffee order's full text and times are model-labelled.
 """
 
 import sys
@@ -14,19 +14,27 @@ from scipy.optimize import minimize
 
 import wfst_asr as asr
 from benchmarks.tasks import COFFEE, DIGITS, RATE, SHORT_COMMANDS, Sets, order_is_right
-from wfst_asr.core.arrays import Floats
+from wfst_asr.core.arrays import Doubles, Floats
 from wfst_asr.decode.confidence import (
     FIGURES,
     USUAL_WEIGHTS,
     Evidence,
     gather_evidence,
     logistic,
-    probabilities,
 )
 from wfst_asr.decode.recording import result_of
+from wfst_asr.decode.scrutiny import HOPELESS, is_short, scrutinise
 
-# Real near misses are far rarer than these trials make them, and noise is commoner.
-_COUNTS = {"near miss": 0.2, "noise": 5.0}
+# Real near misses are far rarer than these trials make them; true orders and noise are commoner.
+_COUNTS = {
+    "order": 3.0,
+    "near miss": 0.1,
+    "padded": 0.3,
+    "phrase": 0.5,
+    "noise": 5.0,
+    "unrelated": 2.0,
+}
+_SIFTING = 0.15  # what a short sentence counts for in the first look, which only sifts it
 _STAND_INS = "green", "lemon", "tea", "window", "seven", "honey", "paper", "stop", "little", "under"
 _LITTLE_WORDS = "all", "am", "do", "is", "my", "not", "now", "off", "on", "please", "turn", "you"
 
@@ -34,6 +42,7 @@ _LITTLE_WORDS = "all", "am", "do", "is", "my", "not", "now", "off", "on", "pleas
 class Trial(NamedTuple):
     kind: str
     evidence: Evidence
+    figures: Doubles | None  # of a sentence that is short enough for scrutiny
     share: float  # of the lattice's probability
     right: bool
     words_right: list[bool]
@@ -41,6 +50,7 @@ class Trial(NamedTuple):
 
 def trials(model: asr.Model, sets: Sets) -> Iterator[Trial]:
     rng = np.random.default_rng(0)
+    model = model.with_settings(confidence=(50, 0, 0, 0) * 4)  # so that a confidence is a share
 
     def recognizer(grammar: object) -> asr.Recognizer:
         source = asr.grammar_from_phrases(grammar) if isinstance(grammar, list | tuple) else grammar
@@ -51,11 +61,11 @@ def trials(model: asr.Model, sets: Sets) -> Iterator[Trial]:
         result = result_of(listener.decoder, [heard])
         if result.status == "match":
             evidence = gather_evidence(heard.segments, heard.background)
-            fit = probabilities(evidence, model.settings.confidence)[1]
+            figures = scrutinise(heard, evidence) if is_short(heard) else None
             said = text.lower().split()
-            share = min(1.0, result.confidence / fit) if fit > 0.01 else 1.0
             words = [word in said for word in heard.spoken()]
-            yield Trial(kind, evidence, share, result.text.lower().split() == said, words)
+            right = result.text.lower().split() == said
+            yield Trial(kind, evidence, figures, result.confidence, right, words)
 
     def padded(words: list[str]) -> str:
         at = rng.integers(len(words) + 1)
@@ -101,7 +111,7 @@ def trials(model: asr.Model, sets: Sets) -> Iterator[Trial]:
                 )
                 yield from tried("extra words", whole, both, f"{other_text} {text}")
             if index % 6 == 1:
-                yield from tried("near miss", recognizer([padded([text])]), samples, text)
+                yield from tried("padded", recognizer([padded([text])]), samples, text)
             if index % 6 == 3:
                 noise = sets.noise[rng.integers(len(sets.noise))][: RATE // 2]
                 noise = (
@@ -122,25 +132,35 @@ def trials(model: asr.Model, sets: Sets) -> Iterator[Trial]:
 
 
 def fitted_weights(made: list[Trial]) -> tuple[float, ...]:
-    """Return the weights of greatest likelihood, held lightly to the usual ones."""
+    """Return the weights of greatest likelihood, held lightly to the usual ones or to zero."""
     words = np.vstack([trial.evidence.words for trial in made])
     words_right = np.concatenate([trial.words_right for trial in made]).astype(bool)
     sentences = np.array([trial.evidence.sentence for trial in made])
     shares, right = np.array([t.share for t in made]), np.array([t.right for t in made])
-
+    short = np.array([trial.figures is not None for trial in made])
     counts = np.array([_COUNTS.get(t.kind, 1.0) for t in made])
 
     def surprise(chance: np.ndarray, happened: np.ndarray) -> np.ndarray:
         return -np.log(np.where(happened, chance, 1 - chance) + 1e-4)
 
-    def loss(weights: np.ndarray) -> float:
-        table = weights.reshape(-1, FIGURES)
-        fits = logistic((sentences * table[1:]).sum(axis=2)).prod(axis=1)
-        drift = 0.1 * np.square(weights - USUAL_WEIGHTS).sum()
-        by_word = surprise(logistic(words @ table[0]), words_right).sum()
-        return by_word + surprise(fits * shares, right) @ counts + drift
+    def fits_under(weights: np.ndarray) -> np.ndarray:
+        return logistic((sentences * weights.reshape(-1, FIGURES)[1:]).sum(axis=2)).prod(axis=1)
 
-    return tuple(minimize(loss, USUAL_WEIGHTS, method="L-BFGS-B").x.round(3).tolist())
+    def first_loss(weights: np.ndarray) -> float:
+        by_word = surprise(logistic(words @ weights[:FIGURES]), words_right).sum()
+        by_sentence = surprise(fits_under(weights) * shares, right) * np.where(short, _SIFTING, 1)
+        return by_word + by_sentence @ counts + 0.1 * np.square(weights - USUAL_WEIGHTS).sum()
+
+    first = minimize(first_loss, USUAL_WEIGHTS, method="L-BFGS-B").x
+    close = np.flatnonzero(short & (fits_under(first) > HOPELESS))
+    figures = np.array([made[index].figures for index in close])
+
+    def second_loss(weights: np.ndarray) -> float:
+        chances = logistic(figures @ weights) * shares[close]
+        return surprise(chances, right[close]) @ counts[close] + 0.01 * weights @ weights
+
+    second = minimize(second_loss, np.zeros(figures.shape[1]), method="L-BFGS-B").x
+    return tuple(np.append(first, second).round(3).tolist())
 
 
 def with_confidence(model: asr.Model) -> asr.Model:

@@ -41,8 +41,8 @@ STAGES = {
     "en-us-hybrid": [{"stage": "network", "noise_folder": NOISE, "epochs": 4.5}],
 }  # fmt: skip
 SETTINGS = {
-    "en-us": {"acoustic_scale": 0.08, "grammar_beam": 20.0, "threshold": 0.15},
-    "en-us-hybrid": {"acoustic_scale": 0.12, "beam": 14.0, "grammar_beam": 24.0, "threshold": 0.15},
+    "en-us": {"acoustic_scale": 0.08, "grammar_beam": 20.0},
+    "en-us-hybrid": {"acoustic_scale": 0.12, "beam": 14.0, "grammar_beam": 24.0},
 }
 _SKIP = 0.03  # against a first state's self-loop
 
@@ -66,7 +66,7 @@ def finished(name: str, model: asr.Model) -> asr.Model:
     ]
     model = replace(model, provenance=model.provenance | {"recipe": recipe, "credit": CREDIT})
     model = with_skips(model) if name == "en-us" else model  # the network gains nothing by them
-    return with_confidence(model.with_settings(**SETTINGS[name]))
+    return with_confidence(model.with_settings(**SETTINGS[name], pause_cost=10.0, threshold=0.3))
 
 
 def main() -> None:

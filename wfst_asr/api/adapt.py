@@ -150,7 +150,7 @@ class _Listener:
             else:
                 grammar = PHONE_LOOP
         # Rejection would drop the very clips that the model has most to learn from.
-        compiling = compiling | {"reject": False, "lattice_beam": 0}
+        compiling = compiling | {"reject": False, "lattice_beam": 0, "adapt": False}
         recognizer = Recognizer(grammar, lm=lm, graph=graph, model=model, **compiling)
         return cls(recognizer, script, graphs if transcripts else None, jobs)
 

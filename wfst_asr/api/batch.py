@@ -154,7 +154,7 @@ def transcribe_batch(
 
     Args:
         sample_rate: That of raw 16-bit audio.
-        adapt: Whether to fit each known speaker's voice in a first pass.
+        adapt: Whether to fit each known speaker's voice, or that of each clip of free text.
         mbr: Whether to choose the words of least risk in place of the best path.
         rescore: To apply to each lattice before words are chosen.
         lattice_folder, lattice_format: Where to save each recording's lattice, and its extension.
@@ -168,6 +168,7 @@ def transcribe_batch(
         require_lattices(recognizer)
     if lattice_folder is not None:
         files = files_for(recordings, lattice_folder, lattice_format)
+    recognizer = recognizer if adapt else recognizer.with_options(adapt=False)
     decoders = _adapted(recognizer, recordings, sample_rate, jobs) if adapt else {}
     across, within = (jobs, 1) if len(recordings) > 1 else (1, jobs)
     job = _Job(recognizer, decoders, sample_rate, mbr, rescore, within)

@@ -148,6 +148,7 @@ def explain(
 
     `text` is what was really said, if that is known.
     """
+    recognizer = recognizer.with_options(adapt=False)  # so that all costs are of the same features
     rate = recognizer.model.frontend.sample_rate
     recorded, own_rate = _read(audio, sample_rate, rate, span)
     samples = read_audio(recorded, rate, sample_rate=own_rate)

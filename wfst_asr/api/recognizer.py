@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from wfst_asr.api.graphs import GrammarArg, GraphRequest, Lists, ListsArg, compile_graph
 from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
+from wfst_asr.api.second_pass import decoder_for
 from wfst_asr.audio.read import AudioSource, read_blocks
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
@@ -57,7 +58,7 @@ class Recognizer:
         chosen = Options(**options)
         self._request = GraphRequest.of(grammar, lm, graph, lexicon, rules, g2p, lists)
         model = load_model(model)
-        self._decoder = Decoder(model, compile_graph(self._request, model), chosen)
+        self._decoder = decoder_for(model, compile_graph(self._request, model), chosen)
 
     @property
     def decoder(self) -> Decoder:
@@ -97,7 +98,7 @@ class Recognizer:
 
     def _with(self, model: Model, graph: CompiledGraph, options: Options) -> "Recognizer":
         changed = copy.copy(self)
-        changed._decoder = Decoder(model, graph, options)
+        changed._decoder = decoder_for(model, graph, options)
         return changed
 
     def transcribe(

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from wfst_asr.api.recognizer import Recognizer
+from wfst_asr.api.second_pass import quick_options
 from wfst_asr.audio.pauses import cut_at_pauses
 from wfst_asr.audio.read import read_blocks
 from wfst_asr.core.arrays import Floats
@@ -13,7 +14,7 @@ from wfst_asr.core.parallel import in_order, serial_blas
 from wfst_asr.core.progress import track
 from wfst_asr.core.result import Result
 from wfst_asr.corpus.utterance import Utterance
-from wfst_asr.decode.decoder import Decoder, Options
+from wfst_asr.decode.decoder import Decoder
 from wfst_asr.decode.recording import hear_recording, result_of
 from wfst_asr.emissions.diagonal import DiagonalGmm
 from wfst_asr.estimate.speaker import Sample, fit_frontend, speech_frames
@@ -22,7 +23,6 @@ from wfst_asr.features.frontend import Frontend
 _LEAST_FRAMES = 300  # with less speech than this, a speaker is decoded as anyone would be
 _ENOUGH_FRAMES = 4000, 20_000  # of speech: for a rough transform, and for the one that it leads to
 _MOST_SECONDS = 300.0  # of each speaker's audio that a quick pass listens to
-_NARROWING = 0.75, 0.25  # of the beam and of max_active, in a quick pass
 
 
 def transcribe_corpus(
@@ -35,9 +35,10 @@ def transcribe_corpus(
     """Return each utterance's result by id, in order. Unreadable audio has the status `error`.
 
     With `adapt`, two quick passes over the start of each known speaker's audio yield their
-    transform. Speakers who say under three seconds, and models without Gaussians, get one pass.
+    transform. Any other clip is recognised as `Recognizer.transcribe` would.
     """
-    decoders = speaker_decoders(recognizer, utterances, jobs=jobs) if adapt else {}
+    recognizer = recognizer if adapt else recognizer.with_options(adapt=False)
+    decoders = speaker_decoders(recognizer, utterances, jobs=jobs)
 
     def attempt(utterance: Utterance) -> Result:
         own = decoders.get(utterance.speaker or "", recognizer.decoder)
@@ -62,9 +63,9 @@ def speaker_decoders(
             spoken.setdefault(utterance.speaker, []).append(utterance)
     model = plain.model
     gmm = model.speaker_adapted or model.emissions
-    if not spoken or not isinstance(gmm, DiagonalGmm):
+    if not (spoken and plain.options.adapt) or not isinstance(gmm, DiagonalGmm):
         return {}
-    fitted_model, options = replace(model, emissions=gmm), _quick_options(plain)
+    fitted_model, options = replace(model, emissions=gmm), quick_options(plain)
     quick, again = (Decoder(each, plain.compiled, options) for each in (model, fitted_model))
     adapted = Decoder(fitted_model, plain.compiled, plain.options)
 
@@ -82,15 +83,6 @@ def speaker_decoders(
     with serial_blas():
         fitted = track(in_order(fit, spoken.values(), jobs), "Adapting", total=len(spoken))
         return {name: own for name, own in zip(spoken, fitted, strict=True) if own is not None}
-
-
-def _quick_options(decoder: Decoder) -> Options:
-    """Return a decoder's options, narrowed for a pass that only feeds adaptation."""
-    beam, active = decoder.pruning.beam, decoder.pruning.max_active
-    return replace(
-        decoder.options, beam=beam * _NARROWING[0], max_active=1 + int(active * _NARROWING[1]),
-        lattice_beam=0, nbest=0,
-    )  # fmt: skip
 
 
 def _quick_pass(decoder: Decoder, utterances: Sequence[Utterance], enough: int) -> Iterator[Sample]:

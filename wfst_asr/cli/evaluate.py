@@ -30,7 +30,9 @@ def command(
     lists: options.ListFiles = None,
     format: Annotated[Literal["text", "json"], Option(case_sensitive=False)] = "text",
     listing: Annotated[bool, Option(help="Show each wrong sentence, word against word.")] = False,
-    adapt: Annotated[bool, Option(help="Give each known speaker a second pass.")] = True,
+    adapt: Annotated[
+        bool, Option(help="Adapt to named speakers, and to each clip of free text.")
+    ] = True,
     jobs: options.Jobs = None,
     reject: options.Reject = None,
     threshold: options.Threshold = None,

@@ -57,7 +57,9 @@ def command(
     same_speaker: Annotated[
         bool, Option("--same-speaker", help="One person speaks throughout: adapt to them.")
     ] = False,
-    adapt: Annotated[bool, Option(help="Adapt to the speakers that a corpus names.")] = True,
+    adapt: Annotated[
+        bool, Option(help="Adapt to named speakers, and to each clip of free text.")
+    ] = True,
     sample_rate: Annotated[int | None, Option(metavar="HZ", help="Of raw 16-bit mono.")] = None,
     jobs: options.Jobs = None,
     reject: options.Reject = None,

@@ -53,14 +53,14 @@ def gather_evidence(
     wildcards = phone_of(segments.labels) == ANY_SPEECH
 
     def margins_over(rival: Floats) -> Doubles:
-        lead = (segments.loglike - np.diff(_running(rival)[frames])) / np.maximum(lengths, 1)
+        lead = (segments.loglike - np.diff(running(rival)[frames])) / np.maximum(lengths, 1)
         return np.where(wildcards, _WILDCARD_MARGIN, lead.clip(*_MARGINS)) * spoken
 
     # A stop's closure may lose to silence, so a stretch answers to speech in general alone.
     margins, over_speech = margins_over(background.max(axis=1)), margins_over(background[:, 0])
     lengths = lengths * spoken
 
-    by_phone, by_frame, elapsed = map(_running, (margins, margins * lengths, lengths))
+    by_phone, by_frame, elapsed = map(running, (margins, margins * lengths, lengths))
     words = np.ones((len(first), FIGURES))
     words[:, 1] = (by_phone[end] - by_phone[first]) / np.maximum(end - first, 1)
     words[:, 3] = np.maximum(elapsed[end] - elapsed[first], 1)
@@ -69,7 +69,7 @@ def gather_evidence(
 
     paused = background[frames[0] : frames[-1]] * np.repeat(~spoken, np.diff(frames))[:, None]
     paused = paused if earlier is None else np.concatenate([earlier, paused])
-    extra = _worst_run(_running(np.minimum(paused[:, 0] - paused[:, 1], 6)))
+    extra = _worst_run(running(np.minimum(paused[:, 0] - paused[:, 1], 6)))
     duration = max(elapsed[-1], 1)
     mean, length = by_frame[-1] / duration, np.log(min(duration, 600) / 100)
     # Words count equally, so that one long, clear word cannot carry a short sentence.
@@ -80,7 +80,7 @@ def gather_evidence(
     shortfall = (_FAIR_SHARE * max(mean, 0) - over_speech) * lengths * ~wildcards
     sentence = [
         [1, over_silence - _CLEARLY_SPEECH, overall, length],
-        [1, _worst_run(_running(shortfall)), mean, length],
+        [1, _worst_run(running(shortfall)), mean, length],
         [1, extra, mean, length],
     ]
     return Evidence(words, np.array(sentence))
@@ -88,7 +88,7 @@ def gather_evidence(
 
 def probabilities(evidence: Evidence, weights: tuple[float, ...]) -> tuple[Doubles, float]:
     """Return the probability of each word and of the sentence; `weights` may be empty."""
-    table = np.reshape(weights or USUAL_WEIGHTS, (-1, FIGURES))
+    table = np.reshape((weights or USUAL_WEIGHTS)[: len(USUAL_WEIGHTS)], (-1, FIGURES))
     tests = logistic((evidence.sentence * table[1:]).sum(axis=1))
     return logistic(evidence.words @ table[0]), float(tests.prod())
 
@@ -97,10 +97,11 @@ def logistic(logit: Doubles) -> Doubles:
     return 0.5 + 0.5 * np.tanh(logit / 2)
 
 
-def _running(values: np.ndarray) -> Doubles:
+def running(values: np.ndarray) -> Doubles:
+    """Return the sum of the values before each place, and then of all."""
     return np.append(0, np.cumsum(values, dtype=float))
 
 
-def _worst_run(running: Doubles) -> float:
+def _worst_run(sums: Doubles) -> float:
     """Return, on a log scale, the largest sum over consecutive values, given their running sum."""
-    return float(np.log1p((running - np.minimum.accumulate(running)).max() / _NATS))
+    return float(np.log1p((sums - np.minimum.accumulate(sums)).max() / _NATS))

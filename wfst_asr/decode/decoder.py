@@ -36,6 +36,7 @@ class Options:
         reject: Whether a doubtful sentence gives `no_match`; None means only for a grammar.
         threshold: The confidence below which a sentence is doubtful.
         nbest: How many different sentences to list; 0 lists none.
+        adapt: Whether a recording may be heard twice, the second time adapted to its voice.
     """
 
     beam: float | None = None
@@ -45,6 +46,7 @@ class Options:
     reject: bool | None = None
     threshold: float | None = None
     nbest: int = 0
+    adapt: bool = True
 
     def __post_init__(self) -> None:
         limits = {

@@ -99,6 +99,6 @@ def smoothed(
     """Add to an affine transform's statistics a Gaussian prior around the identity."""
     identity = np.eye(*linear.shape)
     stiffness = np.einsum("ijj->ij", quadratic) / frames + 1e-6
-    stiffness *= prior_frames * np.where(identity, _SIMPLE_PRIOR, 1)
-    stiffness[:, -1] *= _SIMPLE_PRIOR
+    simple = _SIMPLE_PRIOR * min(prior_frames, PRIOR_FRAMES)
+    stiffness *= np.where(identity + np.eye(len(identity.T))[-1], simple, prior_frames)
     return linear + stiffness * identity, quadratic + stiffness[..., None] * np.eye(len(identity.T))

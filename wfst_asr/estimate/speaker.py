@@ -8,13 +8,11 @@ import numpy as np
 from wfst_asr.core.arrays import Floats, Ints
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm
-from wfst_asr.estimate.fmllr import accumulate_fmllr, estimate_fmllr, speech_only
+from wfst_asr.estimate.fmllr import PRIOR_FRAMES, accumulate_fmllr, estimate_fmllr, speech_only
 from wfst_asr.estimate.vtln import estimate_warp, warped
 from wfst_asr.features.frontend import SPECTRAL, Frontend, repeat_edges
 from wfst_asr.features.normalise import normalise
 from wfst_asr.model.model import Model
-
-_ROUNDS = 3
 
 
 class Sample(NamedTuple):
@@ -41,13 +39,21 @@ def speech_frames(model: Model, samples: Sequence[Sample]) -> int:
     return len(speech_only(occupancy_of(samples), model).frame)
 
 
-def fit_frontend(model: Model, gmm: DiagonalGmm, samples: Sequence[Sample]) -> Frontend:
+def fit_frontend(
+    model: Model,
+    gmm: DiagonalGmm,
+    samples: Sequence[Sample],
+    *,
+    rounds: int = 3,
+    prior_frames: float = PRIOR_FRAMES,
+) -> Frontend:
     """Return the model's frontend with the warp and the fMLLR that fit the speech to `gmm`."""
     frontend, speech = model.frontend, speech_only(occupancy_of(samples), model)
     if frontend.normalisation in SPECTRAL:
         spectra = np.concatenate([normalise(s.power, frontend.norm).values for s in samples])
         frontend = warped(frontend, estimate_warp(frontend, gmm, spectra, speech))
     features, transform = features_of(samples, frontend), np.eye(gmm.dimension, gmm.dimension + 1)
-    for _ in range(_ROUNDS):
-        transform = estimate_fmllr(accumulate_fmllr(gmm, features, speech, transform))
+    for _ in range(rounds):
+        statistics = accumulate_fmllr(gmm, features, speech, transform)
+        transform = estimate_fmllr(statistics, prior_frames=prior_frames)
     return frontend.followed_by(transform)

@@ -18,7 +18,8 @@ class Settings:
         pause_cost: Of a pause of a second or more within a sentence of a grammar.
         garbage_bonus: Added to the garbage pdf's log-likelihood where a graph uses it.
         stride: Against a grammar, one frame in this many is scored and stands for the others.
-        confidence: The 16 weights of `decode.confidence`; empty for the usual ones.
+        confidence: The 16 weights of `decode.confidence`, and perhaps the 10 of
+            `decode.scrutiny`; empty for the usual ones.
         threshold: Sentences of a grammar with less confidence than this are rejected.
     """
 
@@ -50,6 +51,6 @@ class Settings:
             and 0 <= self.silence_probability < 1
             and self.pause_cost >= 0
             and 0 <= self.threshold <= 1
-            and len(self.confidence) in (0, 16)
+            and len(self.confidence) in (0, 16, 26)
         ):
             raise ValueError("a decoding setting is out of range")

@@ -31,7 +31,7 @@ def lda(
     model: Model,
     *,
     cepstra: Count = 20,
-    splice: int = 4,
+    splice: int = 5,
     dimension: Count = 40,
     mllt: bool = True,
     denoise: bool = False,

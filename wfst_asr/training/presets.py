@@ -11,12 +11,17 @@ _OPENING: list[Step] = [
     # Pauses by word would choose between homophones wherever a flat language model does not.
     {"stage": "pronunciations", "pauses": "overall"},
 ]
-_SAT: list[Step] = [*_OPENING, {"stage": "lda", "splice": 6, "passes": 8}, {"stage": "sat"}]
+_SAT: list[Step] = [
+    *_OPENING,
+    {"stage": "lda", "passes": 8},
+    {"stage": "vtln", "passes": 2},
+    {"stage": "sat"},
+]
 
 RECIPES: dict[str, Sequence[Step]] = {
     "monophones": [{"stage": "monophones"}],
     "triphones": [{"stage": "monophones"}, {"stage": "triphones"}],
-    "lda": [*_OPENING, {"stage": "lda", "splice": 6}],
+    "lda": [*_OPENING, {"stage": "lda"}],
     "sat": _SAT,
     "default": [*_SAT, {"stage": "mmi"}],
 }
