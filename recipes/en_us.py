@@ -23,22 +23,24 @@ CREDIT = (
     "Dictionary (BSD-style licence)."
 )
 NOISE = str(DATA / "noise")
+# A shallow floor and noise suppression cost a little on clean speech, and gain on any other.
+_ROBUST = {"cepstra": 16, "splice": 4, "denoise": True, "depth": 52}
 CLEAN = [
     {"stage": "monophones"},
     {"stage": "triphones", "leaves": 2000, "gaussians": 10000, "passes": 10},
     {"stage": "pronunciations"},
-    {"stage": "lda", "leaves": 2000, "gaussians": 20000, "cepstra": 16},
+    {"stage": "lda", "leaves": 2000, "gaussians": 20000, **_ROBUST},
 ]
 STAGES = {
     "en-us": [
         {"stage": "augment", "noise_folder": NOISE},
-        {"stage": "lda", "leaves": 2200, "gaussians": 19000, "cepstra": 16},
+        {"stage": "lda", "leaves": 2200, "gaussians": 19000, **_ROBUST},
         {"stage": "augment", "noise_folder": NOISE, "noise": 0.95, "most_decibels": 22,
          "silence": 0.8, "narrow_band": 0.1, "excerpts": 0.25},
         {"stage": "sat", "leaves": 2400, "gaussians": 19000},
         {"stage": "mmi", "fraction": 0.2},
     ],
-    "en-us-hybrid": [{"stage": "network", "noise_folder": NOISE, "epochs": 4.5}],
+    "en-us-hybrid": [{"stage": "network", "noise_folder": NOISE}],
 }  # fmt: skip
 SETTINGS = {
     "en-us": {"acoustic_scale": 0.08, "grammar_beam": 20.0},

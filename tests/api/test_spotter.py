@@ -19,8 +19,9 @@ def spotter():
     return asr.Spotter(["stop", "Front Door", "25 minutes"])
 
 
-def test_one_hello_is_one_event_even_at_the_highest_sensitivity():
-    (found,) = asr.Spotter("hello", sensitivity=1).spot(ROOT / HELLO)
+@pytest.mark.parametrize("options", [{}, {"sensitivity": 1}])
+def test_one_hello_is_one_event_even_at_the_highest_sensitivity(options):
+    (found,) = asr.Spotter("hello", **options).spot(ROOT / HELLO)
 
     assert found.text == "hello"
     assert 0.1 < found.start < found.end < len(audio(HELLO)) / RATE

@@ -74,9 +74,7 @@ def test_two_phrases_are_never_mixed_or_cut(model):
     greeting = asr.Recognizer(asr.grammar_from_phrases(["how are you", "i am fine"]), model=model)
     clips = "how-are-you", "i-am-fine", "how-fine"
     texts = [greeting.transcribe(said(f"tests/speech/{clip}"), RATE).text for clip in clips]
-    assert texts[:2] == ["how are you", "i am fine"]
-    # docs/confidence.md: the Gaussian model can take "how fine" for the whole of "i am fine".
-    assert texts[2] in ([""] if model.emissions.family == "network" else ["", "i am fine"])
+    assert texts == ["how are you", "i am fine", ""]
 
 
 def test_a_near_miss_is_rejected_and_named(model):
@@ -108,4 +106,4 @@ def test_real_coffee_orders_fill_their_slots(model, shared):
     right = [
         slots.items() <= coffee.transcribe(folder / name).slots.items() for name, slots in orders
     ]
-    assert np.mean(right) >= 0.85  # of 39; the benchmark measures all 310
+    assert np.mean(right) >= 0.9  # of 39; the benchmark measures all 310

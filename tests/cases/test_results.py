@@ -130,7 +130,7 @@ def test_a_corpus_brings_its_ids_and_its_speakers_are_adapted_to(shared, transcr
         return [result["words"] for result in results]
 
     assert [result["id"] for result in adapted] == [utterance.id for utterance in corpus]
-    assert words(plain) == words(transcribe(*files, *arguments)) != words(adapted)
+    assert words(plain) == words(transcribe(*files, *arguments, "--no-adapt")) != words(adapted)
     assert words(transcribe(*files, *arguments, "--same-speaker")) == words(adapted)
 
 
@@ -148,3 +148,17 @@ def test_options_that_cannot_work_are_refused(clip, cli, arguments, remedy):
     done = cli("transcribe", clip("stop"), "-g", "home", *arguments)
 
     assert (done.status, done.out) == (2, "") and remedy in done.err
+
+
+def test_free_text_adapts_to_each_clip_alone_unless_told_not_to(clip, ngrams):
+    twice = asr.Recognizer(lm=ngrams[1])
+    once, plain = twice.with_options(adapt=False), twice.model.frontend
+
+    (first,), (other,), (again,) = (twice.hear(clip(name)) for name in ("timer", "door", "timer"))
+    (unadapted,), (brief,) = once.hear(clip("timer")), twice.hear(clip("stop"))
+
+    assert "twenty five minutes" in " ".join(first.spoken())
+    assert unadapted.decoder.model.frontend is brief.decoder.model.frontend is plain
+    assert first.decoder.model.emissions is twice.model.speaker_adapted
+    assert first.path.cost == again.path.cost != unadapted.path.cost
+    assert other.decoder.model.frontend is not first.decoder.model.frontend

@@ -96,6 +96,7 @@ def test_librispeech_is_read_at_any_depth(tmp_path):
         utterances = read_corpus(tmp_path / folder)
         assert summary(utterances) == [("84-1-0", "HI THERE", "84"), ("84-1-1", "BYE", "84")]
         assert [u.audio.name for u in utterances] == ["84-1-0.opus", "84-1-1.flac"]
+        assert {u.voice for u in utterances} == {("84", "1")}
 
 
 KALDI = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.audio.read import find_audio, read_blocks
@@ -12,7 +12,7 @@ from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.parallel import in_order, serial_blas
 from wfst_asr.core.result import Result
-from wfst_asr.corpus.utterance import Utterance, is_corpus_name, with_unique_ids
+from wfst_asr.corpus.utterance import Utterance, Voice, is_corpus_name, with_unique_ids
 from wfst_asr.decode.decoder import Decoder, Heard
 from wfst_asr.decode.recording import hear_recording, result_of
 
@@ -55,9 +55,10 @@ def list_recordings(
             for file in find_audio([given]):
                 utterance = Utterance(Path(file).stem, Path(file), None, None)
                 found.append(Recording(utterance, file, False))
+    one_voice: dict[str, Any] = {"speaker": "same", "session": ""} if same_speaker else {}
     utterances = with_unique_ids([recording.utterance for recording in found])
     return [
-        recording._replace(utterance=replace(own, speaker="same") if same_speaker else own)
+        recording._replace(utterance=replace(own, **one_voice))
         for recording, own in zip(found, utterances, strict=True)
     ]
 
@@ -92,7 +93,7 @@ def files_for(recordings: Sequence[Recording], folder: PathArg, extension: str) 
 @dataclass(frozen=True)
 class _Job:
     recognizer: Recognizer
-    decoders: dict[str, Decoder]
+    decoders: dict[Voice, Decoder]
     sample_rate: int | None
     mbr: bool
     rescore: "Rescorer | None"
@@ -100,7 +101,7 @@ class _Job:
 
     def __call__(self, task: tuple[Recording, Path | None]) -> Result:
         (utterance, source, _), lattice_file = task
-        decoder = self.decoders.get(utterance.speaker or "", self.recognizer.decoder)
+        decoder = self.decoders.get(utterance.voice, self.recognizer.decoder)
         rate = decoder.model.frontend.sample_rate
         try:
             blocks = read_blocks(source, rate, sample_rate=self.sample_rate, span=utterance.span)
@@ -177,7 +178,7 @@ def transcribe_batch(
 
 def _adapted(
     recognizer: Recognizer, recordings: Sequence[Recording], rate: int | None, jobs: int | None
-) -> dict[str, Decoder]:
+) -> dict[Voice, Decoder]:
     """Return the decoders of known speakers. A pipe cannot be read twice, so it tells nothing."""
     known = [u for u, source, _ in recordings if u.speaker and source != "-" and _is_file(u.audio)]
     if not known:

@@ -13,7 +13,7 @@ from wfst_asr.core.errors import AsrError
 from wfst_asr.core.parallel import in_order, serial_blas
 from wfst_asr.core.progress import track
 from wfst_asr.core.result import Result
-from wfst_asr.corpus.utterance import Utterance
+from wfst_asr.corpus.utterance import Utterance, Voice
 from wfst_asr.decode.decoder import Decoder
 from wfst_asr.decode.recording import hear_recording, result_of
 from wfst_asr.emissions.diagonal import DiagonalGmm
@@ -41,7 +41,7 @@ def transcribe_corpus(
     decoders = speaker_decoders(recognizer, utterances, jobs=jobs)
 
     def attempt(utterance: Utterance) -> Result:
-        own = decoders.get(utterance.speaker or "", recognizer.decoder)
+        own = decoders.get(utterance.voice, recognizer.decoder)
         try:
             result = result_of(own, hear_recording(own, _blocks(utterance, own.model.frontend)))
         except AsrError as error:
@@ -55,12 +55,12 @@ def transcribe_corpus(
 
 def speaker_decoders(
     recognizer: Recognizer, utterances: Sequence[Utterance], *, jobs: int | None = None
-) -> dict[str, Decoder]:
-    """Return a decoder for each known speaker to whom the model could be adapted."""
-    plain, spoken = recognizer.decoder, dict[str, list[Utterance]]()
+) -> dict[Voice, Decoder]:
+    """Return a decoder for each known speaker and session to which the model could be adapted."""
+    plain, spoken = recognizer.decoder, dict[Voice, list[Utterance]]()
     for utterance in utterances:
         if utterance.speaker:
-            spoken.setdefault(utterance.speaker, []).append(utterance)
+            spoken.setdefault(utterance.voice, []).append(utterance)
     model = plain.model
     gmm = model.speaker_adapted or model.emissions
     if not (spoken and plain.options.adapt) or not isinstance(gmm, DiagonalGmm):

@@ -96,14 +96,15 @@ def _sphinx_texts(path: Path, names: list[str]) -> list[str]:
 
 
 def read_librispeech(files: list[Path]) -> list[Utterance]:
-    """Read every chapter's .trans.txt among these files. The speaker is the reader's number."""
+    """Read every chapter's .trans.txt among these files. Each chapter is a reader's session."""
     audio = {(f.parent, f.stem): f for f in files if f.suffix.lower() in AUDIO_SUFFIXES}
     utterances = []
     for chapter in files:
         if chapter.name.endswith(LIBRISPEECH_SUFFIX):
             for name, (_, text) in keyed_lines(chapter).items():
                 path = audio.get((chapter.parent, name)) or chapter.parent / f"{name}.flac"
-                utterances.append(Utterance(name, path, text, name.split("-")[0]))
+                reader, _, rest = name.partition("-")
+                utterances.append(Utterance(name, path, text, reader, None, rest.split("-")[0]))
     return utterances
 
 

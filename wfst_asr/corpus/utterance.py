@@ -5,16 +5,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+Voice = tuple[str | None, str]
+
 
 @dataclass(frozen=True)
 class Utterance:
-    """A recording, or the `span` of one in seconds, with its text and speaker where known."""
+    """A recording, or the `span` of one in seconds, with its text and speaker where known.
+
+    A `session` tells apart one speaker's sittings, whose room or microphone may differ.
+    """
 
     id: str
     audio: Path
     text: str | None
     speaker: str | None
     span: tuple[float, float] | None = None
+    session: str = ""
+
+    @property
+    def voice(self) -> Voice:
+        """What clips that can share one adaptation have in common."""
+        return self.speaker, self.session
 
 
 def is_corpus_name(path: Path) -> bool:

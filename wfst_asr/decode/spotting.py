@@ -23,9 +23,10 @@ _STEP = 24  # frames searched at a time
 _SETTLED = 10  # frames that must follow a phrase before it is judged
 _LONGEST_PAUSE = 50  # frames between the words of one phrase
 _RESTART, _REPLAYED = 2000, 500  # frames: the search's history is cut from the one to the other
-# Of a constant; the margin over any phones, averaged by phone and by frame; the margin over
-# garbage; and the log of the number of phones.
-_WEIGHTS = 0.3, 4.5, 13.5, 9.0, 1.5
+# Of a constant; the margin over any phones, by frame; that over garbage, by phone, where no one
+# phone can count for much; the log of the phones' mean length; and that of their number.
+_WEIGHTS = -4.0, 9.0, 10.0, 5.5, 1.5
+_USUAL_FRAMES = 8  # of a phone. A false match squeezes its phones into what little fits them
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,12 @@ class Phrases:
         margins = margins * self.decoder.model.settings.acoustic_scale
         running = np.pad(margins.cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
         totals, lengths = np.diff(running[:, spans - begin])[..., 0], np.diff(spans)[:, 0].clip(1)
-        by_phone, by_frame = (totals / lengths).mean(axis=1), totals[0].sum() / lengths.sum()
-        evidence = 1, by_phone[0], by_frame, by_phone[1], np.log(len(spans))
+        by_frame, by_phone = (
+            totals[0].sum() / lengths.sum(),
+            np.tanh(3 * totals[1] / lengths).mean(),
+        )
+        pace = min(np.log(lengths.mean() / _USUAL_FRAMES), np.log(2))
+        evidence = 1, by_frame, by_phone, pace, np.log(len(spans))
         return round(float(logistic(np.dot(_WEIGHTS, evidence))), 4)
 
 
