@@ -18,7 +18,7 @@ from wfst_asr.lattice.slf import to_slf
 
 @pytest.fixture(scope="module")
 def loop(ngrams):
-    return asr.Recognizer(lm=ngrams[1], beam=25, lattice_beam=12)
+    return asr.Recognizer(lm=ngrams[1], beam=25, lattice_beam=12, adapt=False)
 
 
 @pytest.fixture(scope="module")

@@ -42,6 +42,32 @@ def test_the_seed_alone_decides_the_bytes(six, tmp_path, monkeypatch):
     assert one == three != other
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked")
+def test_worker_processes_give_the_same_bytes_and_do_not_outlive_a_killed_run(six, tmp_path):
+    script = f"""if True:
+        import importlib, multiprocessing, os, sys
+        import wfst_asr as asr
+        from wfst_asr.training import prepare, trainer
+        importlib.import_module("wfst_asr.training.train").FEWEST_UTTERANCES = 1
+        prepare._SHARD_SECONDS = 2, 2
+        for jobs in 1, 2:
+            asr.train({str(six.corpus)!r}, lexicon={str(six.lexicon)!r}, recipe=[{six.first}],
+                      jobs=jobs, output=f"{{jobs}}.model")
+        def die(*_):
+            print(len(multiprocessing.active_children()), flush=True)
+            os.kill(os.getpid(), 9)
+        trainer.Trainer.checkpoint = die
+        asr.train({str(six.corpus)!r}, lexicon={str(six.lexicon)!r}, jobs=2, work="work")
+    """
+    # The workers share the output pipe, so this returns only when they have gone too.
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=200
+    )
+
+    assert (done.returncode, done.stdout) == (-9, "2\n"), done.stderr
+    assert (tmp_path / "1.model").read_bytes() == (tmp_path / "2.model").read_bytes()
+
+
 def test_a_killed_command_resumes_to_the_same_model(six, cli, tmp_path):
     steps = 'stage="monophones"\npasses=4', 'stage="triphones"\npasses=60', 'stage="durations"'
     (recipe := tmp_path / "r.toml").write_text("".join(f"[[stages]]\n{s}\n" for s in steps))

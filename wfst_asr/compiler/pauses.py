@@ -50,5 +50,5 @@ def with_pause_cost(hclg: StateMachine, silence: Ints, cost: float) -> StateMach
         np.pad(machine.olabel, (0, 2 * len(last))),
         np.concatenate([machine.cost, staying, staying + cost]),
     )
-    loop_cost = np.append(hclg.loop_cost + pausing * np.float32(cost / LONG_PAUSE), staying)
+    loop_cost = np.append(hclg.loop_cost + pausing * cost / LONG_PAUSE, staying).astype(np.float32)
     return replace(hclg, machine=extended, loop=np.append(hclg.loop, loop), loop_cost=loop_cost)

@@ -6,9 +6,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from wfst_asr.core.errors import AsrError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -31,18 +34,26 @@ def in_order(
     if (jobs := count_jobs(jobs)) == 1:
         yield from map(work, items)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor
 
-    pool, running = ThreadPoolExecutor(jobs), deque[Future[Value]]()
+    pool = ThreadPoolExecutor(jobs)
     try:
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > 2 * jobs:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        yield from in_pool(pool, work, items, jobs)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_pool(
+    pool: "Executor", work: Callable[[Item], Value], items: Iterable[Item], jobs: int
+) -> Iterator[Value]:
+    """Yield `work(item)` for each item, keeping `jobs` workers only a little ahead."""
+    running: deque[Future[Value]] = deque()
+    for item in items:
+        running.append(pool.submit(work, item))
+        if len(running) > 2 * jobs:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
 
 
 @contextmanager

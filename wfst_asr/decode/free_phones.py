@@ -55,7 +55,8 @@ class FreePhones:
         """
         first = max(0, begin - self._context) // self._period * self._period
         end = begin + len(pdfs)
-        stretch = Features(*(column[first : end + self._context] for column in features))
+        frames = slice(first, end + self._context)
+        stretch = Features(features.values[frames], features.loud[frames])
         scores, rows, background = self._acoustics.open()(stretch, True)
         if not hasattr(self._local, "search"):
             self._local.search = Search(self._graph, self._pruning)
@@ -65,7 +66,8 @@ class FreePhones:
         search.advance(
             scores.take(self._graph.pdfs, 1), rows[own.start - lead : own.stop + _MARGIN]
         )
-        rival = search.best_path(finished=False).frame_pdfs()[lead : lead + len(pdfs)]
+        path = search.best_path(finished=False)
+        rival = path.frame_pdfs()[lead : lead + len(pdfs)] if path else pdfs
         return scores[rows[own], pdfs] - np.array([scores[rows[own], rival], background[own, 0]])
 
 

@@ -50,10 +50,11 @@ class Parser:
         self._grammar, self._readings = grammar, readings
         self._exits: dict[int, _Exits] = {}
         self._first_words: dict[int, list[str]] = {}
+        self._last: tuple[tuple[str, ...], tuple[int, list[_Thread]]] | None = None
 
     def parse(self, words: Sequence[str]) -> Parse | None:
         """Return the meaning of a sentence, or None if the grammar lacks it."""
-        fitting, threads = self._run(words)
+        fitting, threads = self._reach(words)
         if fitting == len(words):
             for _, _, state, trail, rest in threads:
                 if state == FINAL and not rest:
@@ -66,7 +67,7 @@ class Parser:
 
     def progress(self, words: Sequence[str]) -> Progress:
         """Return how far the words lead into a sentence, and how that could go on."""
-        fitting, threads = self._run(words)
+        fitting, threads = self._reach(words)
         following: list[str] = []
         complete = False
         for _, _, state, _, rest in threads:
@@ -83,6 +84,12 @@ class Parser:
             anything = [GARBAGE] if self._exits[state].free else []
             self._first_words[state] = sorted({form[0] for form in forms if form}) + anything
         return self._first_words[state]
+
+    def _reach(self, words: Sequence[str]) -> tuple[int, list[_Thread]]:
+        """Run the words, or recall the last run: a stream asks about the same ones at each step."""
+        if (last := self._last) is None or last[0] != tuple(words):
+            last = self._last = tuple(words), self._run(words)
+        return last[1]
 
     def _run(self, words: Sequence[str]) -> tuple[int, list[_Thread]]:
         """Return how many words could be read, and the threads that stand after them."""

@@ -34,6 +34,7 @@ from wfst_asr.training.em import with_garbage_density
 from wfst_asr.training.monophones import monophone_tying
 from wfst_asr.training.prepare import sayable, store_audio, store_transcripts
 from wfst_asr.training.presets import RECIPES
+from wfst_asr.training.processes import FEWEST_UTTERANCES, can_fork, processes
 from wfst_asr.training.recipes import Step, check_recipe, read_recipe, stage_function
 from wfst_asr.training.report import log_record, report_page
 from wfst_asr.training.trainer import Trainer
@@ -93,8 +94,11 @@ def train(
     }
     with ExitStack() as stack:
         stack.enter_context(serial_blas())
+        runner = None
+        if not scheduler and jobs > 1 and len(utterances) >= FEWEST_UTTERANCES and can_fork():
+            runner = stack.enter_context(processes(jobs))  # before there is a lock to inherit
         folder = stack.enter_context(workspace(work, output, identity))
-        runner = stack.enter_context(cluster(scheduler, folder)) if scheduler else None
+        runner = stack.enter_context(cluster(scheduler, folder)) if scheduler else runner
         trainer = Trainer(folder, jobs=jobs, seed=seed, runner=runner)
         if (resumed := trainer.resume()) is None:
             resumed = _prepare(trainer, utterances, entries, language, context_rules), 0
