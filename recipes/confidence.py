@@ -6,7 +6,7 @@ what the clip's makers say was spoken; a coffee order's full text and times are 
 """
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ _COUNTS = {
     "noise": 5.0,
     "unrelated": 2.0,
 }
+_FOR_NETWORKS = {"order": 10.0, "near miss": 0.03}  # they also notice slips that change no slot
 _SIFTING = 0.15  # what a short sentence counts for in the first look, which only sifts it
 _STAND_INS = "green", "lemon", "tea", "window", "seven", "honey", "paper", "stop", "little", "under"
 _LITTLE_WORDS = "all", "am", "do", "is", "my", "not", "now", "off", "on", "please", "turn", "you"
@@ -131,14 +132,14 @@ def trials(model: asr.Model, sets: Sets) -> Iterator[Trial]:
         yield from tried("unrelated to words", short, samples[:RATE], "")
 
 
-def fitted_weights(made: list[Trial]) -> tuple[float, ...]:
+def fitted_weights(made: list[Trial], commonness: Mapping[str, float]) -> tuple[float, ...]:
     """Return the weights of greatest likelihood, held lightly to the usual ones or to zero."""
     words = np.vstack([trial.evidence.words for trial in made])
     words_right = np.concatenate([trial.words_right for trial in made]).astype(bool)
     sentences = np.array([trial.evidence.sentence for trial in made])
     shares, right = np.array([t.share for t in made]), np.array([t.right for t in made])
     short = np.array([trial.figures is not None for trial in made])
-    counts = np.array([_COUNTS.get(t.kind, 1.0) for t in made])
+    counts = np.array([commonness.get(t.kind, 1.0) for t in made])
 
     def surprise(chance: np.ndarray, happened: np.ndarray) -> np.ndarray:
         return -np.log(np.where(happened, chance, 1 - chance) + 1e-4)
@@ -164,7 +165,8 @@ def fitted_weights(made: list[Trial]) -> tuple[float, ...]:
 
 
 def with_confidence(model: asr.Model) -> asr.Model:
-    return model.with_settings(confidence=fitted_weights(list(trials(model, Sets()))))
+    commonness = _COUNTS | (_FOR_NETWORKS if model.emissions.family == "network" else {})
+    return model.with_settings(confidence=fitted_weights(list(trials(model, Sets())), commonness))
 
 
 if __name__ == "__main__":

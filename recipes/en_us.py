@@ -43,8 +43,8 @@ STAGES = {
     "en-us-hybrid": [{"stage": "network", "noise_folder": NOISE}],
 }  # fmt: skip
 SETTINGS = {
-    "en-us": {"acoustic_scale": 0.08, "grammar_beam": 20.0},
-    "en-us-hybrid": {"acoustic_scale": 0.12, "beam": 14.0, "grammar_beam": 24.0},
+    "en-us": {"acoustic_scale": 0.08, "grammar_beam": 20.0, "threshold": 0.3},
+    "en-us-hybrid": {"acoustic_scale": 0.16, "beam": 16.0, "grammar_beam": 28.0, "threshold": 0.4},
 }
 _SKIP = 0.03  # against a first state's self-loop
 
@@ -68,7 +68,7 @@ def finished(name: str, model: asr.Model) -> asr.Model:
     ]
     model = replace(model, provenance=model.provenance | {"recipe": recipe, "credit": CREDIT})
     model = with_skips(model) if name == "en-us" else model  # the network gains nothing by them
-    return with_confidence(model.with_settings(**SETTINGS[name], pause_cost=10.0, threshold=0.3))
+    return with_confidence(model.with_settings(**SETTINGS[name], pause_cost=10.0))
 
 
 def main() -> None:
