@@ -74,9 +74,7 @@ def test_a_long_wait_does_not_move_a_streams_means():
 def test_a_speakers_means_are_taken_over_all_their_clips(normalisation):
     clips, plain = [bursts(3), 0.1 * bursts(4)], frontend(normalisation)
 
-    alone, both = (
-        plain.for_speaker(map(plain.filterbank.power, some)) for some in (clips[:1], clips)
-    )
+    alone, both = plain.for_speaker(clips[:1]), plain.for_speaker(clips)
 
     assert alone.features(clips[0]).values == pytest.approx(
         plain.features(clips[0]).values, abs=1e-3

@@ -70,8 +70,7 @@ def speaker_decoders(
     adapted = Decoder(fitted_model, plain.compiled, plain.options)
 
     def fit(own: list[Utterance]) -> Decoder | None:
-        powers = map(model.frontend.filterbank.power, _pieces(own, model.frontend))
-        frontend = model.frontend.for_speaker(powers)
+        frontend = model.frontend.for_speaker(_pieces(own, model.frontend))
         first = quick.with_frontend(frontend)
         samples = list(_quick_pass(first, own, _ENOUGH_FRAMES[0]))
         if speech_frames(model, samples) < _LEAST_FRAMES:

@@ -137,11 +137,15 @@ class Frontend:
         """Return this frontend with an affine transform `[A b]` applied to its output."""
         return replace(self, transform=compose(transform, self.transform).astype(np.float32))
 
-    def for_speaker(self, powers: Iterable[Floats]) -> "Frontend":
-        """Return a frontend whose channel is fixed by the powers of all one speaker's clips.
+    def for_speaker(self, clips: Iterable[Floats]) -> "Frontend":
+        """Return a frontend whose channel is fixed by the samples of all one speaker's clips.
 
-        One whose channel is fixed already is returned as it is, and the powers are not read.
+        One whose channel is fixed already is returned as it is, and the clips are not read.
         """
+        return self.for_powers(map(self.filterbank.power, clips))
+
+    def for_powers(self, powers: Iterable[Floats]) -> "Frontend":
+        """As `for_speaker`, given each clip's `filterbank.power`."""
         if self.normalisation == "robust":
             return replace(self, usual=common_shape(powers, self.norm), normalisation="level")
         if self.normalisation not in ("mean", "mean-variance"):

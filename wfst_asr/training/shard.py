@@ -128,7 +128,7 @@ class Shard:
 
         def compute() -> Arrays:
             own = [
-                frontend if distorted else frontend.for_speaker(self.powers(speaker))
+                frontend if distorted else frontend.for_powers(self.powers(speaker))
                 for speaker in range(self.speakers.max() + 1)
             ]
             own = own if warps is None else list(map(warped, own, warps))
