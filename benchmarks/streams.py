@@ -60,8 +60,9 @@ def accuracy(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
 
 
 def memory(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
-    """One stream of noisy and clean orders, each followed by as much silence again."""
-    clips = [audio for noisy in (False, True) for audio, _ in orders(noisy, 5)]
+    """One stream of clean and noisy orders by turns, each followed by as much silence again."""
+    pairs = zip(orders(False, 5), orders(True, 5), strict=True)
+    clips = [audio for pair in pairs for audio, _ in pair]
     clips = cycle([audio + bytes(len(audio)) for audio in clips])
     stream, sizes = recognizer.stream(), []
     for seconds in 600, 3600 * args.hours:

@@ -31,6 +31,7 @@ _AT_ONCE = 8  # frames of silence that end a sentence which nothing can follow
 _BREAK = 30  # frames of quiet after which a new sentence may begin
 _LEAD_IN = 20  # frames before the speech that such a sentence is searched from
 _RECALLED = 150  # frames before a break whose speech may count as extra words
+_KEPT_BYTES = 4 << 20
 _MAX_SEARCHES = 3
 _GIVEN_UP = 0.8  # of the patience; a path's silence may begin a little after the quiet does
 _LEAST_SPEECH = 12  # frames, below which a failure to match is not worth a result
@@ -77,7 +78,9 @@ class Searches:
         return Hearing(decoder, search or Search(decoder.compiled.graph, decoder.pruning), start)
 
     def release(self, hearing: Hearing) -> None:
-        self._spare = hearing.search
+        """Keep a search for reuse, unless noise, which every path fits alike, has swollen it."""
+        if hearing.search.nbytes <= _KEPT_BYTES or not self.decoder.compiled.grammar:
+            self._spare = hearing.search
 
     def closing(self, state: int) -> bool:
         """Tell whether no path from a state writes another word."""

@@ -105,6 +105,11 @@ class Search:
         """Frames consumed since `reset`."""
         return int(self._at["frame"])
 
+    @property
+    def nbytes(self) -> int:
+        """The size of the buffers that grow with an utterance's history, and never shrink."""
+        return self._steps.nbytes + self._links.nbytes
+
     def advance(self, scores: Floats, rows: Indices | None = None) -> None:
         """Consume frames of finite log-likelihoods, one column for each of `graph.pdfs`.
 
