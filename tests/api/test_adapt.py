@@ -83,10 +83,14 @@ def test_adapt_says_when_it_has_too_little(cli, tmp_path):
         asr.adapt(tmp_path, method="fmlr")
 
 
-def test_only_known_speakers_with_enough_speech_get_a_second_pass(george, digits):
+def test_only_known_speakers_with_enough_speech_get_a_transform(george, digits):
     first, *_ = george
     brief, unknown = replace(first[0], speaker="brief"), replace(first[1], speaker=None)
-    assert list(speaker_decoders(digits, [brief, unknown, *first[2:]], jobs=1)) == ["george"]
+    decoders = speaker_decoders(digits, [brief, unknown, *first[2:]], jobs=1)
+
+    assert list(decoders) == [("brief", ""), ("george", "")]
+    assert decoders["brief", ""].model.emissions is digits.model.emissions
+    assert decoders["george", ""].model.emissions is digits.model.speaker_adapted
 
 
 def test_the_second_pass_does_not_depend_on_the_jobs(george, digits):

@@ -38,7 +38,7 @@ def test_every_stage_takes_in_distorted_copies_and_mmi_gains_on_them(six, tmp_pa
 
 def test_lda_refuses_more_dimensions_than_it_is_given(six, tmp_path):
     with pytest.raises(asr.AsrError, match="cannot make 40 dimensions"):
-        six.after(tmp_path, {"stage": "lda", "splice": 1})
+        six.after(tmp_path, {"stage": "lda", "splice": 1, "cepstra": 13})
 
 
 def test_blurring_changes_only_neighbours_across_the_edge_of_a_word():
