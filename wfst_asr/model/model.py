@@ -66,6 +66,10 @@ class Model:
         if not (isinstance(self.language, str) and isinstance(self.rules, str)):
             raise ValueError("the language and the rules must be text")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Send a worker the packed lexicon alone. Few tasks need it unpacked."""
+        return {name: value for name, value in vars(self).items() if name != "lexicon"}
+
     def with_settings(self, **changes: Any) -> "Model":
         """Return this model with other decoding defaults."""
         return replace(self, settings=replace(self.settings, **changes))
