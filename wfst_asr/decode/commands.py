@@ -9,7 +9,7 @@ from wfst_asr.core.result import Alternative, Result, SlotDetail, Word
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.decode.confidence import gather_evidence, probabilities
 from wfst_asr.decode.decoder import Heard
-from wfst_asr.decode.scrutiny import sentence_fit
+from wfst_asr.decode.scrutiny import reconsidered
 from wfst_asr.lattice.sentences import best_sentences
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ def command_result(heard: Heard) -> Result:
         )
 
     evidence = gather_evidence(heard.segments, heard.background, heard.earlier)
-    word_fits = probabilities(evidence, decoder.model.settings.confidence)[0]
-    fit = sentence_fit(heard, evidence)
+    word_fits, fit = probabilities(evidence, decoder.model.settings.confidence)
+    fit = reconsidered(fit, heard, evidence)
     rivals = _rivals(heard, parse)
     text = _text(parse)
     confidence = round(

@@ -7,7 +7,7 @@ import numpy as np
 
 from wfst_asr.core.arrays import Doubles
 from wfst_asr.core.phones import ANY_SPEECH, phone_of
-from wfst_asr.decode.confidence import USUAL_WEIGHTS, Evidence, logistic, probabilities, running
+from wfst_asr.decode.confidence import USUAL_WEIGHTS, Evidence, logistic, running
 from wfst_asr.decode.decoder import Heard
 
 HOPELESS = 0.003
@@ -18,10 +18,9 @@ _WINDOW = 9  # states
 _AMPLE, _NATS = 4.0, 20.0  # a margin for each frame, and a total, at which more means little
 
 
-def sentence_fit(heard: Heard, evidence: Evidence) -> float:
-    """Return the probability that the best path's words were said, rival sentences aside."""
-    weights = heard.decoder.model.settings.confidence
-    fit, own = probabilities(evidence, weights)[1], weights[len(USUAL_WEIGHTS) :]
+def reconsidered(fit: float, heard: Heard, evidence: Evidence) -> float:
+    """Return a sentence's first probability, or what a closer look at a short one makes of it."""
+    own = heard.decoder.model.settings.confidence[len(USUAL_WEIGHTS) :]
     if own and fit > HOPELESS and is_short(heard):
         return float(logistic(np.dot(own, scrutinise(heard, evidence))))
     return fit
