@@ -23,7 +23,7 @@ CREDIT = (
     "Dictionary (BSD-style licence)."
 )
 NOISE = str(DATA / "noise")
-# A shallow floor and noise suppression cost a little on clean speech, and gain on any other.
+# A shallow floor and noise suppression cost a little on clean speech, and gain on 8 kHz digits.
 _ROBUST = {"cepstra": 16, "splice": 4, "denoise": True, "depth": 52}
 CLEAN = [
     {"stage": "monophones"},
