@@ -13,21 +13,12 @@ from typing import Any
 
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg, reading
-from wfst_asr.core.resources import bundled
+from wfst_asr.core.resources import bundled, cache_folder
 from wfst_asr.decode.compiled import CompiledGraph
 
 MAX_CACHE_BYTES = 4 << 30
 _HASHED_UP_TO = 64 << 20  # reading a larger file would take longer than loading its graph
 _log = logging.getLogger(__name__)
-
-
-def cache_folder() -> Path:
-    """Return $WFST_ASR_CACHE, or the user's cache folder."""
-    if chosen := os.environ.get("WFST_ASR_CACHE"):
-        return Path(chosen)
-    from platformdirs import user_cache_path
-
-    return user_cache_path("wfst-asr", appauthor=False)
 
 
 def cached_graph(

@@ -30,6 +30,7 @@ class Container:
     """A file's content. The arrays are read-only views of the memory-mapped file."""
 
     kind: str
+    version: int
     manifest: dict[str, Any]
     arrays: dict[str, NDArray[Any]]
 
@@ -76,15 +77,12 @@ def load(path: PathArg, kind: str | None = None) -> Iterator[Container]:
         raise SourceError(path, None, f"{problem} ({error})", "copy or build it again") from error
 
 
-def _map(path: PathArg) -> Container:
+def map_arrays(path: PathArg) -> tuple[dict[str, str], dict[str, NDArray[Any]]]:
+    """Return the metadata of any safetensors file, and read-only views of its arrays."""
     with reading(path), Path(path).open("rb") as file:
         with safe_open(path, "numpy") as checked:  # refuses a header that does not fit the file
-            stamped = (checked.metadata() or {})["wfst_asr"]
+            metadata = checked.metadata() or {}
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    manifest = json.loads(stamped[8:])
-    if (version := manifest.pop("format_version")) > FORMAT_VERSION:
-        problem = f"it has format version {version}, and this release reads up to {FORMAT_VERSION}"
-        raise SourceError(path, None, problem, "upgrade wfst-asr")
     body = 8 + int.from_bytes(data[:8], "little")
     arrays = {}
     for name, entry in json.loads(data[8:body]).items():
@@ -92,9 +90,19 @@ def _map(path: PathArg) -> Container:
             begin, end = entry["data_offsets"]
             raw = np.frombuffer(data, np.uint8, end - begin, body + begin)
             arrays[name] = raw.view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+    return metadata, arrays
+
+
+def _map(path: PathArg) -> Container:
+    metadata, arrays = map_arrays(path)
+    stamped = metadata["wfst_asr"]
+    manifest = json.loads(stamped[8:])
+    if (version := manifest.pop("format_version")) > FORMAT_VERSION:
+        problem = f"it has format version {version}, and this release reads up to {FORMAT_VERSION}"
+        raise SourceError(path, None, problem, "upgrade wfst-asr")
     if checksum(stamped[8:], arrays) != stamped[:8]:
         raise ValueError("the checksum does not match")
-    return Container(manifest.pop("kind"), manifest, arrays)
+    return Container(manifest.pop("kind"), version, manifest, arrays)
 
 
 def pack_text(text: str) -> NDArray[np.uint8]:
