@@ -24,8 +24,8 @@ import wfst_asr as asr
 from benchmarks.lattices import peak_memory
 from benchmarks.processes import apart, own_peak, run_program
 from benchmarks.tasks import DATA, RATE
-from wfst_asr.api.build import build_graph
-from wfst_asr.api.graphs import GraphRequest
+from wfst_asr.compiler.build import build_graph
+from wfst_asr.compiler.request import GraphRequest
 from wfst_asr.core.order import topological_order
 from wfst_asr.decode.dictation import lattice_of
 from wfst_asr.features.frontend import Features

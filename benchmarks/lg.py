@@ -13,7 +13,7 @@ from benchmarks.processes import apart, own_peak, timed
 from benchmarks.tasks import COFFEE, DATA
 from wfst_asr.compiler.grammar import WordGraph, g_from_automaton, g_from_ngram
 from wfst_asr.compiler.lg import PhoneGraphs, compile_lg
-from wfst_asr.core.machine import Machine
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.phones import PhoneSet, unstressed
 from wfst_asr.fst.convert import require_pynini
 from wfst_asr.grammar.automaton import build_automaton
@@ -65,7 +65,7 @@ def transcripts(phones: PhoneSet) -> None:
     graphs = PhoneGraphs(["", *random_words(5000)], english_lexicon(), phones)
     for size, repeats in (35, 1000), (100_000, 3):
         labels = np.random.default_rng(0).integers(1, 5001, size).tolist()
-        g = Machine.of([(at, at + 1, word, word, 0) for at, word in enumerate(labels)], {size: 0})
+        g = ArrayFst.of([(at, at + 1, word, word, 0) for at, word in enumerate(labels)], {size: 0})
         seconds = sum(timed(graphs.compose, g)[1] for _ in range(repeats))
         print(f"transcript of {size:,} words: {seconds / repeats * 1000:.2f} ms")
 

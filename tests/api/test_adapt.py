@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import wfst_asr as asr
-from wfst_asr.api.models import load_model
 from wfst_asr.api.speakers import speaker_decoders, transcribe_corpus
+from wfst_asr.interop.models import load_model
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 

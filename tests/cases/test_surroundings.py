@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wfst_asr as asr
-from wfst_asr.api.cache import cache_folder
+from wfst_asr.compiler.cache import cache_folder
 from wfst_asr.core import container
 from wfst_asr.core.resources import bundled
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from wfst_asr.compiler.lg import PhoneGraphs, compile_lg
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import PhoneSet
 from wfst_asr.core.resources import bundled
 from wfst_asr.fst.convert import to_fst
@@ -110,7 +110,7 @@ def listed(graph, phones):
 
 
 def sentence(size):
-    return Machine.of([(at, at + 1, at + 1, at + 1, 0) for at in range(size)], {size: 0})
+    return ArrayFst.of([(at, at + 1, at + 1, at + 1, 0) for at in range(size)], {size: 0})
 
 
 @pytest.mark.parametrize("seed", range(200))

@@ -11,7 +11,7 @@ import pytest
 from wfst_asr.compiler import hclg, pauses
 from wfst_asr.compiler.hclg import compile_graph, compile_transcripts, side_by_side, starts_of
 from wfst_asr.compiler.hmm import STATE_MARK
-from wfst_asr.core.machine import Machine
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.phones import SILENCE, PhoneSet, Position, label_of, phone_of
 from wfst_asr.emissions.diagonal import DiagonalGmm
 from wfst_asr.features.filterbank import Filterbank
@@ -63,7 +63,7 @@ def random_phone_graph(rng, states=4):
         source, target = rng.integers(states, size=2)
         label = 0 if source < target and rng.random() < 0.7 else rng.choice(labels)
         arcs.append((source, target, label, rng.integers(3), rng.integers(-1, 3)))
-    return Machine.of(arcs, {rng.integers(states): 0.5, 1: 0.0})
+    return ArrayFst.of(arcs, {rng.integers(states): 0.5, 1: 0.0})
 
 
 def phone_paths(machine, state, room):
@@ -178,9 +178,9 @@ def test_words_that_end_alike_share_their_states():
     twice = [(0, 1, 12, 1, 0), (0, 2, 17, 2, 0), (1, 3, 24, 0, 0), (2, 4, 24, 0, 0)]
     once = [(0, 1, 12, 1, 0), (0, 2, 17, 2, 0), (1, 3, 24, 0, 0), (2, 3, 24, 0, 0)]
 
-    apart = compile_graph(Machine.of(twice, {3: 0, 4: 0}), model)
+    apart = compile_graph(ArrayFst.of(twice, {3: 0, 4: 0}), model)
 
-    assert apart.num_states == compile_graph(Machine.of(once, {3: 0}), model).num_states
+    assert apart.num_states == compile_graph(ArrayFst.of(once, {3: 0}), model).num_states
 
 
 @pytest.mark.parametrize("seed", range(300, 330))
@@ -207,7 +207,7 @@ def test_only_a_pause_between_words_is_charged_and_its_cost_has_a_ceiling(monkey
     pause, a = label_of(SILENCE, Position.BETWEEN), label_of(2, Position.SINGLE)
     steps = [(0, 1, pause, 0, 0), (2, 3, pause, 0, 0), (4, 5, pause, 0, 0)]
     steps += [(0, 2, a, 1, 0), (1, 2, a, 1, 0), (3, 4, a, 1, 0)]
-    machine = Machine.of(steps, {4: 0.0, 5: 0.0})
+    machine = ArrayFst.of(steps, {4: 0.0, 5: 0.0})
 
     plain, charged = (compile_graph(machine, model, pause_cost=cost) for cost in (0, 8))
 

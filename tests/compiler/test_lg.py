@@ -9,8 +9,8 @@ import pytest
 from wfst_asr.compiler import lg as lg_module
 from wfst_asr.compiler import words as words_module
 from wfst_asr.compiler.lg import PhoneGraphs, compile_lg, g_fst, l_fst, lg_fst
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import PhoneSet
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.fst.convert import to_fst, to_machine
@@ -37,7 +37,7 @@ WORDS = ["", "A", "ab", "abc", "cbc", "hush", "unknown"]
 
 
 def acceptor(arcs, finals):
-    return Machine.of([(s, t, word, word, cost) for s, t, word, cost in arcs], finals)
+    return ArrayFst.of([(s, t, word, word, cost) for s, t, word, cost in arcs], finals)
 
 
 def paths(machine, max_words, max_epsilons=3):

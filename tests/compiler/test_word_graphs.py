@@ -4,7 +4,7 @@ import pytest
 
 from wfst_asr.compiler.grammar import g_from_automaton, g_from_ngram, phone_loop
 from wfst_asr.compiler.lg import compile_lg
-from wfst_asr.core.machine import Machine
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.phones import PhoneSet
 from wfst_asr.fst.convert import to_fst
 from wfst_asr.grammar.automaton import WordAutomaton
@@ -40,7 +40,7 @@ def ngram(tmp_path):
 
 def cost_of(text, machine, words):
     labels = [words.index(word) for word in text.split()]
-    chain = Machine.of([(at, at + 1, w, w, 0) for at, w in enumerate(labels)], {len(labels): 0})
+    chain = ArrayFst.of([(at, at + 1, w, w, 0) for at, w in enumerate(labels)], {len(labels): 0})
     both = pynini.compose(to_fst(machine), to_fst(chain))
     if not both.num_states():
         return math.inf
@@ -57,7 +57,7 @@ def test_an_ngram_loses_its_markers_and_keeps_its_costs(ngram):
 def test_free_text_returns_to_the_rule_that_asked_for_it(ngram):
     words = "", "note", "<ngram:0>", "say", "now"
     arcs = [(0, 1, 1, 0), (1, 4, 2, 0.5), (0, 2, 3, 0), (2, 3, 2, 0), (3, 4, 4, 0)]
-    outer = Machine.of([(s, t, w, w, cost) for s, t, w, cost in arcs], {4: 0})
+    outer = ArrayFst.of([(s, t, w, w, cost) for s, t, w, cost in arcs], {4: 0})
     text = cost_of("milk note", *g_from_ngram(ngram))
 
     g, merged = g_from_automaton(WordAutomaton(outer, words, "main"), [ngram])

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import SourceError
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.openfst import (
     acceptor_from_text,
     machine_from_bytes,
@@ -17,7 +17,7 @@ from wfst_asr.core.openfst import (
 )
 
 ARCS = [(2, 0, 1, 2, -0.5), (0, 1, 2, 0, 0.25), (2, 3, 0, 1, 0.0), (0, 2, 1, 1, 3.0)]
-MACHINE = Machine.of(ARCS, {1: 1.5, 3: 0}, start=2)
+MACHINE = ArrayFst.of(ARCS, {1: 1.5, 3: 0}, start=2)
 
 
 def contents(machine):
@@ -81,7 +81,7 @@ def test_another_arc_type_is_named():
         machine_from_bytes(pynini.accep("a", arc_type="log").write_to_string(), "g.fst")
 
 
-@pytest.mark.parametrize("machine", [MACHINE, Machine.of([], {0: 0.5})])
+@pytest.mark.parametrize("machine", [MACHINE, ArrayFst.of([], {0: 0.5})])
 def test_writing_and_reading_changes_nothing(machine):
     assert contents(machine_from_bytes(machine_to_bytes(machine), "x")[0]) == contents(machine)
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from wfst_asr.core.machine import Machine
-from wfst_asr.decode.forced import Forcer
+from wfst_asr.core.arrayfst import ArrayFst
+from wfst_asr.decode.forced import ForcedAligner
 from wfst_asr.emissions.diagonal import DiagonalGmm
 from wfst_asr.search.graph import Graph
 from wfst_asr.search.search import Pruning, Search
@@ -10,7 +10,7 @@ from wfst_asr.search.search import Pruning, Search
 
 def chain(states):
     arcs = [(s + step, s + 1, s + 1, 0, 0.7) for s in range(states) for step in (0, 1)]
-    graph = Graph.of(Machine.of(arcs, {states: 0}), np.arange(-1, states), np.zeros(states + 1))
+    graph = Graph.of(ArrayFst.of(arcs, {states: 0}), np.arange(-1, states), np.zeros(states + 1))
     means = np.random.default_rng(0).normal(size=(states, 8))
     return graph, DiagonalGmm.single(means, np.ones_like(means))
 
@@ -23,7 +23,7 @@ def test_scoring_few_pdfs_finds_the_path_of_scoring_all(states, most_frames):
     search = Search(graph, Pruning(1.0, np.inf))
     search.advance(gmm.scorer(graph.pdfs)(features))
 
-    path = Forcer(graph, gmm, Pruning(1.0, 100.0)).force(features)
+    path = ForcedAligner(graph, gmm, Pruning(1.0, 100.0)).force(features)
 
     assert path.frame_pdfs().tolist() == search.best_path().frame_pdfs().tolist()
 
@@ -31,4 +31,4 @@ def test_scoring_few_pdfs_finds_the_path_of_scoring_all(states, most_frames):
 @pytest.mark.parametrize("states", [20, 400])
 def test_too_few_frames_give_no_path(states):
     graph, gmm = chain(states)
-    assert Forcer(graph, gmm, Pruning(1.0, 100.0)).force(gmm.means[1:]) is None
+    assert ForcedAligner(graph, gmm, Pruning(1.0, 100.0)).force(gmm.means[1:]) is None

@@ -2,15 +2,15 @@ import shutil
 
 import pytest
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.machine import Machine
 from wfst_asr.fst.convert import to_fst, to_machine
 from wfst_asr.fst.draw import MAX_ARCS, draw, to_dot
 from wfst_asr.fst.operations import compose, determinize_within
 
 pynini = pytest.importorskip("pynini")
 
-ONE = Machine.of([(0, 1, 1, 2, 0.5)], {1: 0.25})
+ONE = ArrayFst.of([(0, 1, 1, 2, 0.5)], {1: 0.25})
 
 
 def test_a_machine_is_the_same_fst_to_openfst():
@@ -29,7 +29,7 @@ def test_an_empty_composition_names_its_stage():
 def test_determinisation_that_would_never_end_gives_up():
     def loops(cost):
         arcs = [(0, 1, 1, 1, 0), (0, 2, 1, 1, 0), (1, 1, 2, 2, 1), (2, 2, 2, 2, cost)]
-        return to_fst(Machine.of([*arcs, (1, 3, 3, 3, 0), (2, 3, 4, 4, 0)], {3: 0}))
+        return to_fst(ArrayFst.of([*arcs, (1, 3, 3, 3, 0), (2, 3, 4, 4, 0)], {3: 0}))
 
     assert determinize_within(loops(1), 50).num_states() == 3
     assert determinize_within(loops(2), 50) is None
@@ -50,4 +50,4 @@ def test_what_cannot_be_drawn_is_refused(tmp_path, monkeypatch):
     with pytest.raises(AsrError, match="needs Graphviz"):
         draw(ONE, tmp_path / "g.png", {}, {})
     with pytest.raises(AsrError, match="too many"):
-        to_dot(Machine.of([], {MAX_ARCS: 0}), {}, {})
+        to_dot(ArrayFst.of([], {MAX_ARCS: 0}), {}, {})

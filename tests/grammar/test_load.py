@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError, Faults
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.openfst import machine_to_bytes
 from wfst_asr.grammar import expand
 from wfst_asr.grammar.automaton import build_automaton
@@ -166,7 +166,7 @@ def test_open_repeats_nested_ten_deep_and_long_chains_of_rules_compile():
 def test_an_acceptor_is_a_grammar_with_its_own_costs():
     symbols = {1: "Go", 2: "#0", 3: "lost"}
     arcs = [(2, 0, 1, 1, -0.5), (0, 2, 2, 0, 1.0), (0, 1, 3, 3, 0.0)]
-    grammar = grammar_from_machine(Machine.of(arcs, {0: 0.25}, start=2), symbols, "x/G.fst")
+    grammar = grammar_from_machine(ArrayFst.of(arcs, {0: 0.25}, start=2), symbols, "x/G.fst")
     assert grammar.tokens() == ["Go"]
     assert Parser(grammar, {}).parse(["go", "go"]).rule == "G"
     assert sorted(filter(None, build_automaton(grammar, {}).machine.cost)) == [-0.5, 0.25, 1.0]
@@ -176,7 +176,7 @@ def test_an_acceptor_is_a_grammar_with_its_own_costs():
         ((0, 0, 9, 9, 0.0), "label 9"),
     ]:
         with pytest.raises(AsrError, match=message):
-            grammar_from_machine(Machine.of([arc], {0: 0.0}), symbols, "G")
+            grammar_from_machine(ArrayFst.of([arc], {0: 0.0}), symbols, "G")
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_lists_are_read_as_people_save_them(tmp_path, name, text):
 def test_openfst_files_are_grammars(tmp_path):
     (tmp_path / "G.fst.txt").write_text("0 1 go 0.5\n1\n")
     assert accepts(load_grammar(tmp_path / "G.fst.txt"), "go")
-    (tmp_path / "G.fst").write_bytes(machine_to_bytes(Machine.of([(0, 1, 7, 7, 0.0)], {1: 0.0})))
+    (tmp_path / "G.fst").write_bytes(machine_to_bytes(ArrayFst.of([(0, 1, 7, 7, 0.0)], {1: 0.0})))
     with pytest.raises(AsrError, match=r"words\.txt"):
         load_grammar(tmp_path / "G.fst")
     (tmp_path / "words.txt").write_text("<eps> 0\ngo 7\n")

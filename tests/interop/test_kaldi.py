@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wfst_asr as asr
-from wfst_asr.core.machine import Machine
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.openfst import machine_to_bytes
 from wfst_asr.core.phones import Position, label_of
 from wfst_asr.interop.hclg import read_hclg
@@ -125,7 +125,7 @@ def test_a_changed_word_in_any_file_never_crashes_the_import(tiny_kaldi, name, p
     ],
 )
 def test_a_graph_that_does_not_fit_is_refused_with_the_cause(tiny_kaldi, arcs, words, message):
-    files = {"HCLG.fst": machine_to_bytes(Machine.of(arcs, {2: 0})), "words.txt": words}
+    files = {"HCLG.fst": machine_to_bytes(ArrayFst.of(arcs, {2: 0})), "words.txt": words}
     folder = tiny_kaldi(**files)
 
     with pytest.raises(asr.AsrError, match=message):
@@ -134,7 +134,7 @@ def test_a_graph_that_does_not_fit_is_refused_with_the_cause(tiny_kaldi, arcs, w
 
 def test_a_graph_is_converted_once_and_again_when_its_words_change(tiny_kaldi, monkeypatch):
     folder = tiny_kaldi(
-        **{"HCLG.fst": machine_to_bytes(Machine.of(AB, {2: 0})), "words.txt": WORDS}
+        **{"HCLG.fst": machine_to_bytes(ArrayFst.of(AB, {2: 0})), "words.txt": WORDS}
     )
     given = {"graph": folder / "HCLG.fst", "model": asr.import_kaldi(folder)}
     assert asr.Recognizer(**given).graph.graph.pdfs.tolist() == [1, 2]
@@ -215,7 +215,7 @@ def test_a_graph_whose_arcs_leave_the_models_hmms_is_refused(an4, tmp_path):
         1 + np.flatnonzero((label == label.max()) & (state == n) & (onward != n))[0] for n in (0, 2)
     ]
     arcs = [(0, 1, moves[0], 1, 0), (1, 2, moves[1], 0, 0)]
-    (tmp_path / "HCLG.fst").write_bytes(machine_to_bytes(Machine.of(arcs, {2: 0})))
+    (tmp_path / "HCLG.fst").write_bytes(machine_to_bytes(ArrayFst.of(arcs, {2: 0})))
     (tmp_path / "words.txt").write_text(WORDS)
 
     with pytest.raises(asr.AsrError, match="another model: its arcs"):
@@ -278,12 +278,12 @@ def test_a_phone_that_may_end_early_ends_through_its_last_state(tiny_kaldi, capl
 
 
 def test_a_graph_too_large_to_hash_is_converted_again_when_it_changes(tiny_kaldi, monkeypatch):
-    monkeypatch.setattr("wfst_asr.api.cache._HASHED_UP_TO", 0)
+    monkeypatch.setattr("wfst_asr.compiler.cache._HASHED_UP_TO", 0)
     folder = tiny_kaldi(**{"words.txt": WORDS})
     model, costs = asr.import_kaldi(folder), []
 
     for cost in 1, 2:
-        (folder / "HCLG.fst").write_bytes(machine_to_bytes(Machine.of(AB, {2: cost})))
+        (folder / "HCLG.fst").write_bytes(machine_to_bytes(ArrayFst.of(AB, {2: cost})))
         costs.append(asr.Recognizer(graph=folder / "HCLG.fst", model=model).graph.graph.final[2])
 
     assert costs == [1, 2]

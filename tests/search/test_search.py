@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wfst_asr.core.machine import Machine
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.lattice.sentences import best_sentences
 from wfst_asr.search import search as search_module
 from wfst_asr.search.graph import Graph
@@ -43,7 +43,7 @@ def random_machine(rng, states=5, arcs=9):
         if rng.random() < 0.5:
             rows.append((state, state, rng.integers(1, 4), 0, rng.random()))
     finals = {state: rng.normal() for state in range(states) if rng.random() < 0.4}
-    return Machine.of(rows, finals)
+    return ArrayFst.of(rows, finals)
 
 
 def every_path(machine, loglikes):
@@ -264,7 +264,7 @@ def test_upcoming_columns_cover_all_that_the_search_then_reads(ahead):
         (n, n, n, 0, 0.5) for n in range(1, 60)
     ]
     chain += [(n, n + 2, 0, 0, 1.0) for n in range(58) if n % 9 in (0, 2)]
-    graph = Graph.of(Machine.of(chain, {60: 0}), np.arange(-1, 60), np.zeros(61, int))
+    graph = Graph.of(ArrayFst.of(chain, {60: 0}), np.arange(-1, 60), np.zeros(61, int))
     scores = rng.normal(-3, 2, (30, 60)).astype(np.float32)
     dense, sparse = (Search(graph, Pruning(SCALE, 4)) for _ in range(2))
 
@@ -278,7 +278,7 @@ def test_upcoming_columns_cover_all_that_the_search_then_reads(ahead):
 
 
 def test_a_search_whose_paths_have_all_died_has_no_result():
-    machine = Machine.of([(0, 1, 1, 1, 0.0)], {1: 0.0})
+    machine = ArrayFst.of([(0, 1, 1, 1, 0.0)], {1: 0.0})
     search = searched(machine, np.zeros((3, 3), np.float32), replace(EXACT, lattice_beam=5))
 
     assert (search.best_path(), search.lattice(), search.frame) == (None, None, 3)
@@ -292,7 +292,7 @@ def test_unfit_scores_are_refused(scores):
 
 def test_a_cycle_that_consumes_no_audio_is_refused():
     with pytest.raises(ValueError, match="cycle"):
-        Graph.of(Machine.of([(0, 1, 0, 0, 1.0), (1, 0, 0, 0, 1.0)], {1: 0}), PDF, MARK)
+        Graph.of(ArrayFst.of([(0, 1, 0, 0, 1.0), (1, 0, 0, 0, 1.0)], {1: 0}), PDF, MARK)
 
 
 @given(st.data())

@@ -8,7 +8,7 @@ from wfst_asr.core.phones import Position, label_of
 from wfst_asr.emissions.diagonal import DiagonalGmm
 from wfst_asr.hmm.tree import CENTRE, LEFT, RIGHT
 from wfst_asr.training.alignment import COLUMNS
-from wfst_asr.training.rivals import Rivals, word_loop
+from wfst_asr.training.denominators import DenominatorLattices, word_loop
 from wfst_asr.training.triphones import blurred
 
 LDA = {"stage": "lda", "passes": 3, "dimension": 20}
@@ -87,7 +87,7 @@ def test_posteriors_of_pairs_equal_the_sum_over_listed_paths(seed):
         mass = math.exp(-sum(cost[arc] + [*costs, 0][pair[arc]] for arc in path))
         np.add.at(expected, pair[path], mass)
         total += mass
-    found = Rivals(source, target, cost, pair, None, None).posteriors(costs)
+    found = DenominatorLattices(source, target, cost, pair, None, None).posteriors(costs)
     assert found == pytest.approx(expected[:4] / total, rel=1e-5)
 
 
@@ -96,5 +96,5 @@ def test_sparse_rescoring_equals_scoring_everything():
     gmm = DiagonalGmm([2] * 30, [0.5] * 60, rng.normal(size=(60, 3)), np.ones((60, 3)))
     features = rng.normal(size=(900, 3)).astype("f4")
     frame, pdf = np.sort(rng.integers(900, size=40)), rng.integers(30, size=40)
-    found = Rivals(None, None, None, None, frame, pdf).loglikes(gmm, features)
+    found = DenominatorLattices(None, None, None, None, frame, pdf).loglikes(gmm, features)
     assert found == pytest.approx(gmm.scorer(np.arange(30))(features)[frame, pdf], abs=1e-4)

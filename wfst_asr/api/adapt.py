@@ -8,33 +8,32 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from wfst_asr.api.build import rules_for
-from wfst_asr.api.graphs import PHONE_LOOP, GrammarArg
-from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
-from wfst_asr.api.pronounce import pronouncer_for
+from wfst_asr.adaptation.gaussians import gaussians_of
+from wfst_asr.adaptation.methods import Method, adapted, fit_of, methods_for
+from wfst_asr.adaptation.speaker import Sample, speech_frames
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.api.speakers import recognised
 from wfst_asr.audio.pauses import cut_at_pauses
 from wfst_asr.audio.read import read_blocks
+from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.compiler.hclg import compile_graph, compile_transcripts
 from wfst_asr.compiler.lg import PhoneGraphs
+from wfst_asr.compiler.request import PHONE_LOOP, GrammarArg
+from wfst_asr.compiler.sources import pronouncer_for, rules_for
 from wfst_asr.compiler.transcript import Script, transcript_acceptor, written_words
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError, suggest
 from wfst_asr.core.files import PathArg
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.parallel import in_order, serial_blas
 from wfst_asr.corpus.read import read_corpus
 from wfst_asr.corpus.utterance import Utterance, with_unique_ids
-from wfst_asr.decode.compiled import CompiledGraph
-from wfst_asr.decode.forced import Forcer
-from wfst_asr.estimate.gaussians import gaussians_of
-from wfst_asr.estimate.speaker import Sample, speech_frames
+from wfst_asr.decode.forced import ForcedAligner
 from wfst_asr.evaluate.score import score
 from wfst_asr.features.frontend import Frontend
+from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning
-from wfst_asr.training.adaptation import Method, adapted, fit_of, methods_for
 
 Choice = Literal["auto", "fmllr", "mllr", "map"]
 MAX_SECONDS = 3600.0
@@ -181,7 +180,7 @@ class _Listener:
         if self.graphs is None or not all(map(self.script.readings.get, written_words(text))):
             return None
         phones = self.graphs.compose(transcript_acceptor(text, self.script))
-        forcer = Forcer(compile_transcripts(phones, model), model.emissions, _ALIGNING)
+        forcer = ForcedAligner(compile_transcripts(phones, model), model.emissions, _ALIGNING)
         path = forcer.force(model.frontend.features(clip.audio).values)
         if path is None:
             return None
@@ -206,7 +205,7 @@ class _Listener:
 def _word_loop(script: Script, graphs: PhoneGraphs, model: Model) -> CompiledGraph:
     labels = [script.labels[word] for word in script.lexicon]
     cost = float(np.log(len(labels) + 1))
-    loop = Machine.of([(0, 0, label, label, cost) for label in labels], {0: 0.0})
+    loop = ArrayFst.of([(0, 0, label, label, cost) for label in labels], {0: 0.0})
     return CompiledGraph(compile_graph(graphs.compose(loop), model), script.words, model.tying_id)
 
 

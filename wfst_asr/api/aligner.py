@@ -10,11 +10,10 @@ from typing import cast
 
 import numpy as np
 
-from wfst_asr.api.build import rules_for
-from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
-from wfst_asr.api.pronounce import pronouncer_for
+from wfst_asr.adaptation.fmllr import accumulate_fmllr, estimate_fmllr, speech_only
 from wfst_asr.api.recognizer import name_of
 from wfst_asr.audio.read import AudioSource, read_blocks
+from wfst_asr.compiler.sources import pronouncer_for, rules_for
 from wfst_asr.core.arrays import Floats, Indices
 from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import PathArg
@@ -27,8 +26,8 @@ from wfst_asr.decode.align.follow import follow
 from wfst_asr.decode.align.text import Text
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm
-from wfst_asr.estimate.fmllr import accumulate_fmllr, estimate_fmllr, speech_only
 from wfst_asr.features.frontend import apply_affine
+from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
 from wfst_asr.model.model import Model
 
 MAX_CHARACTERS = 10_000_000

@@ -1,65 +1,20 @@
-"""What a user asked to listen for, and the graph for it: cached, loaded or built."""
+"""The graph for a request: cached, loaded or built."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from wfst_asr.api.cache import cached_graph
+from wfst_asr.compiler.cache import cached_graph
+from wfst_asr.compiler.compiled import CompiledGraph
+from wfst_asr.compiler.request import GraphRequest
 from wfst_asr.core.container import checksum
-from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg, reading
 from wfst_asr.core.openfst import MAGIC
-from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.model.model import Model
-
-GrammarArg = Any  # a path, a bundled name, a Grammar or a pynini.Fst
-Lists = Mapping[str, Sequence[str]]
-ListsArg = Mapping[str, Sequence[str] | PathArg]
-PHONE_LOOP = "phones"
-"""The name of the built-in grammar whose words are the model's phones."""
 
 _GUESSES_SHOWN = 12
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class GraphRequest:
-    """One of `grammar`, `lm` and `graph`, and what goes into compiling it."""
-
-    grammar: GrammarArg | None = None
-    lm: PathArg | None = None
-    graph: PathArg | CompiledGraph | None = None
-    lexicons: tuple[PathArg, ...] = ()
-    rules: PathArg | None = None
-    g2p: PathArg | None = None
-    lists: ListsArg = field(default_factory=dict)
-
-    @classmethod
-    def of(
-        cls,
-        grammar: GrammarArg | None,
-        lm: PathArg | None,
-        graph: PathArg | CompiledGraph | None,
-        lexicon: PathArg | Sequence[PathArg],
-        rules: PathArg | None,
-        g2p: PathArg | None,
-        lists: ListsArg | None,
-    ) -> "GraphRequest":
-        """Tidy a caller's arguments, and refuse those that would have no effect."""
-        lexicons = (lexicon,) if isinstance(lexicon, str | PathLike) else tuple(lexicon)
-        if graph is not None and (lexicons or rules or g2p or lists):
-            problem = "a compiled graph takes no lexicons, rules or lists"
-            raise AsrError(problem, "give them when the graph is compiled")
-        if lm is not None and lists:
-            raise AsrError("an n-gram has no lists", "refer to the n-gram from a grammar")
-        return cls(grammar, lm, graph, lexicons, rules, g2p, dict(lists or {}))
-
-    @property
-    def phone_loop(self) -> bool:
-        return isinstance(self.grammar, str) and self.grammar == PHONE_LOOP
 
 
 def compile_graph(request: GraphRequest, model: Model) -> CompiledGraph:
@@ -70,7 +25,7 @@ def compile_graph(request: GraphRequest, model: Model) -> CompiledGraph:
         return _load(Path(request.graph), model)
 
     def build() -> CompiledGraph:
-        from wfst_asr.api.build import build_graph
+        from wfst_asr.compiler.build import build_graph
 
         return build_graph(request, model)
 
@@ -124,7 +79,7 @@ def _identity(request: GraphRequest, model: Model) -> list[Any]:
     settings = model.settings
     arrays = {str(n): topology.transitions for n, topology in enumerate(model.topologies)}
     return [
-        [request.lm is None, request.phone_loop, list(request.lists)],
+        [request.lm is None, request.phone_loop, list(request.lists), request.language],
         [bool(request.rules), bool(request.g2p)],
         [model.tying_id, checksum(model.rules, arrays | {"lexicon": model.packed_lexicon})],
         [[topology.slots for topology in model.topologies], model.language, model.spelled],

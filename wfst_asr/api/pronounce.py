@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
+from wfst_asr.compiler.sources import pronouncer_for
 from wfst_asr.core.files import PathArg
-from wfst_asr.g2p.pronouncer import Pronounced, Pronouncer
-from wfst_asr.model.model import Model
+from wfst_asr.g2p.pronouncer import Pronounced
+from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
 
 
 def pronounce(
@@ -25,13 +25,3 @@ def pronounce(
     """
     pronouncer = pronouncer_for(load_model(model), lexicon, g2p)
     return pronouncer.pronounce(words.split() if isinstance(words, str) else words)
-
-
-def pronouncer_for(
-    model: Model, lexicons: PathArg | Sequence[PathArg] = (), g2p: PathArg | None = None
-) -> Pronouncer:
-    """Return what says words with a model's phones, with these lexicon files over its own."""
-    return Pronouncer(
-        model.lexicon, extra=lexicons, phones=model.phones, language=model.language, g2p=g2p,
-        spelled=model.spelled,
-    )  # fmt: skip

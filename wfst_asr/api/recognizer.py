@@ -6,17 +6,18 @@ from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from wfst_asr.api.graphs import GrammarArg, GraphRequest, Lists, ListsArg, compile_graph
-from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
+from wfst_asr.api.graphs import compile_graph
 from wfst_asr.api.second_pass import decoder_for
 from wfst_asr.audio.read import AudioSource, read_blocks
+from wfst_asr.compiler.compiled import CompiledGraph
+from wfst_asr.compiler.request import GrammarArg, GraphRequest, Lists, ListsArg
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.parallel import in_order, serial_blas
 from wfst_asr.core.result import Result
-from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.decode.decoder import Decoder, Heard, Options
 from wfst_asr.decode.recording import hear_recording, result_of
+from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
 from wfst_asr.model.model import Model
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Recognizer:
         rules: A file of context rules.
         g2p: A file from `train-g2p`, to guess unknown words with.
         lists: Phrases, or a file of them, for rules of the grammar, by name.
+        language: A tag such as "de", where a grammar's header does not give one.
         options: The fields of `decode.decoder.Options`, such as `beam`, `reject` and `nbest`.
     """
 
@@ -51,12 +53,13 @@ class Recognizer:
         rules: PathArg | None = None,
         g2p: PathArg | None = None,
         lists: ListsArg | None = None,
+        language: str | None = None,
         **options: Any,
     ) -> None:
         if sum(source is not None for source in (grammar, lm, graph)) != 1:
             raise AsrError("say what to listen for", "give one of a grammar (-g), --lm and --graph")
         chosen = Options(**options)
-        self._request = GraphRequest.of(grammar, lm, graph, lexicon, rules, g2p, lists)
+        self._request = GraphRequest.of(grammar, lm, graph, lexicon, rules, g2p, lists, language)
         model = load_model(model)
         self._decoder = decoder_for(model, compile_graph(self._request, model), chosen)
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import cached_property
 
+from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.core.arrays import Floats
-from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.decode.decoder import Decoder, Heard, Options
 from wfst_asr.emissions.diagonal import DiagonalGmm
 from wfst_asr.model.model import Model
@@ -18,8 +18,8 @@ class TwoPassDecoder(Decoder):
     """Adapts to each clip on its own. Streams use it as they would any decoder."""
 
     def hear(self, samples: Floats, start: float = 0.0) -> Heard:
-        from wfst_asr.estimate.gaussians import gaussians_of
-        from wfst_asr.estimate.speaker import Sample, fit_frontend, speech_frames
+        from wfst_asr.adaptation.gaussians import gaussians_of
+        from wfst_asr.adaptation.speaker import Sample, fit_frontend, speech_frames
 
         model, frontend = self.model, self.model.frontend
         quick, adapted = self._passes

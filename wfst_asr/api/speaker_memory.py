@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfst_asr.adaptation.fmllr import accumulate_fmllr, estimate_fmllr, speech_only
 from wfst_asr.core.arrays import Doubles, Floats, Ints
 from wfst_asr.core.result import Result
 from wfst_asr.decode.decoder import Decoder
@@ -19,7 +20,6 @@ from wfst_asr.decode.endpoint import Ending
 from wfst_asr.decode.recording import result_of
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm, mean_and_variance
-from wfst_asr.estimate.fmllr import accumulate_fmllr, estimate_fmllr, speech_only
 from wfst_asr.features.frontend import Features, apply_affine
 
 _SURE = 0.8  # confidence from which a match is learnt from

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from wfst_asr.adaptation.speaker import Sample, fit_frontend, speech_frames
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.api.second_pass import quick_options
 from wfst_asr.audio.pauses import cut_at_pauses
@@ -17,7 +18,6 @@ from wfst_asr.corpus.utterance import Utterance, Voice
 from wfst_asr.decode.decoder import Decoder
 from wfst_asr.decode.recording import hear_recording, result_of
 from wfst_asr.emissions.diagonal import DiagonalGmm
-from wfst_asr.estimate.speaker import Sample, fit_frontend, speech_frames
 from wfst_asr.features.frontend import Frontend
 
 _LEAST_FRAMES = 300  # with less speech than this, a speaker is decoded as anyone would be

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.audio.live import Chunk, Intake, Layout
 from wfst_asr.audio.read import AudioSource, read_blocks
@@ -14,6 +13,7 @@ from wfst_asr.grammar.load import grammar_from_phrases
 from wfst_asr.grammar.nodes import Choice, Repeat, Rule, Wildcard
 from wfst_asr.grammar.parse import Parser
 from wfst_asr.grammar.tree import Grammar
+from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
 
 DEFAULT_SENSITIVITY = 0.5
 

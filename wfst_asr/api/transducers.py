@@ -7,18 +7,18 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from wfst_asr.api.build import gather_sources
-from wfst_asr.api.graphs import GrammarArg, GraphRequest, ListsArg
-from wfst_asr.api.models import DEFAULT_MODEL, ModelArg, load_model
 from wfst_asr.compiler.explicit import Stages, explicit_stages
 from wfst_asr.compiler.lexicon import phone_symbols
 from wfst_asr.compiler.lg import PhoneGraphs, g_fst, l_fst, lg_fst
+from wfst_asr.compiler.request import GrammarArg, GraphRequest, ListsArg
+from wfst_asr.compiler.sources import gather_sources
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg, write_whole
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.openfst import Symbols, symbols_to_text
 from wfst_asr.fst.convert import Fst, require_pynini, to_fst, to_machine
 from wfst_asr.fst.draw import draw
+from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
 
 Stage = Literal["H", "C", "L", "G", "LG", "HCLG"]
 STAGES: tuple[str, ...] = get_args(Stage)
@@ -73,7 +73,7 @@ class Transducers:
             return l_fst(*parts, silence_probability=silence, rules=sources.rules)
         loop = [(0, 0, label, label or len(words), 0.0) for label in range(len(words))]
         graphs = PhoneGraphs(*parts, silence_probability=silence, rules=sources.rules)
-        machine = graphs.compose(Machine.of(loop, {0: 0.0}))
+        machine = graphs.compose(ArrayFst.of(loop, {0: 0.0}))
         phones = phone_symbols(machine.ilabel, model.phones)
         return to_fst(machine, phones, self._words).arcsort("olabel")
 
@@ -110,7 +110,7 @@ class Transducers:
         draw(to_machine(fst), path, dict(fst.input_symbols()), dict(fst.output_symbols()))
 
     @cached_property
-    def _lg(self) -> Machine:
+    def _lg(self) -> ArrayFst:
         return self._sources.lg(self._model)
 
     @cached_property

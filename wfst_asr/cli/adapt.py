@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from wfst_asr.api.adapt import Choice, adapt, format_adaptation
-from wfst_asr.api.models import DEFAULT_MODEL
 from wfst_asr.cli import options
+from wfst_asr.interop.models import DEFAULT_MODEL
 
 
 def command(

@@ -10,7 +10,6 @@ from typer import Argument, Exit, Option
 
 from wfst_asr.api.aligner import Aligner
 from wfst_asr.api.cut import Aligned, cut_corpus
-from wfst_asr.api.models import DEFAULT_MODEL
 from wfst_asr.api.save_alignment import (
     LINE_FORMATS,
     Format,
@@ -26,6 +25,7 @@ from wfst_asr.core.progress import track
 from wfst_asr.core.result import Result
 from wfst_asr.corpus.read import read_corpus
 from wfst_asr.corpus.transcripts import read_transcript
+from wfst_asr.interop.models import DEFAULT_MODEL
 
 _log = logging.getLogger(__name__)
 _OUTPUT = "A file, whose extension gives the format; for a corpus, a folder."

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from wfst_asr.api.calibrate import CERTAINTY, Calibration, calibrate
-from wfst_asr.api.models import DEFAULT_MODEL
-from wfst_asr.api.pictures import picture_format
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError
+from wfst_asr.diagnostics.calibrate import CERTAINTY, Calibration, calibrate
+from wfst_asr.diagnostics.pictures import picture_format
+from wfst_asr.interop.models import DEFAULT_MODEL
 
 _LISTED = 5
 _log = logging.getLogger(__name__)

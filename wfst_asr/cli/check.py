@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from wfst_asr.api.check import GrammarReport, check
 from wfst_asr.cli import options
+from wfst_asr.diagnostics.check import GrammarReport, check
 from wfst_asr.grammar.load import read_list
 
 

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Option
 
-from wfst_asr.api.models import DEFAULT_MODEL, load_model
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.api.transducers import EXPORTED, Stage, Transducers, require_one_source
 from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError
+from wfst_asr.interop.models import DEFAULT_MODEL, load_model
 
 _log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from wfst_asr.api.evaluate import evaluate_corpus
-from wfst_asr.api.models import DEFAULT_MODEL
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.cli import options
 from wfst_asr.corpus.read import read_corpus
 from wfst_asr.evaluate.report import format_score
+from wfst_asr.interop.models import DEFAULT_MODEL
 
 _log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from wfst_asr.api.explain import Explanation, Fit, explain
-from wfst_asr.api.models import DEFAULT_MODEL
-from wfst_asr.api.pictures import picture_format
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.cli import options
+from wfst_asr.diagnostics.explain import Explanation, Fit, explain
+from wfst_asr.diagnostics.pictures import picture_format
+from wfst_asr.interop.models import DEFAULT_MODEL
 
 
 def command(

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from wfst_asr.api.info import Kind, info
+from wfst_asr.diagnostics.info import Kind, info
 
 _LISTED = 80
 

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from typer import Option
 
 from wfst_asr.api.microphone import listen, microphones
-from wfst_asr.api.models import DEFAULT_MODEL
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.cli import options
 from wfst_asr.decode.endpoint import Endpointing
 from wfst_asr.evaluate.formats import format_result
+from wfst_asr.interop.models import DEFAULT_MODEL
 
 Device = Annotated[str | None, Option(help="A microphone's number, or a part of its name.")]
 Seconds = Annotated[float | None, Option(help="Stop listening after this long.")]

@@ -36,6 +36,18 @@ Reject = Annotated[
     Option("--reject/--no-reject", help="Give no_match when in doubt. On for a grammar."),
 ]
 Threshold = Annotated[float | None, Option(help="The confidence below which to reject.")]
+Fast = Annotated[bool, Option("--fast", help="The first pass alone. Nothing is downloaded.")]
+Pretrained = Annotated[
+    str | None,
+    Option(metavar="NAME|FOLDER", help="The second pass's Whisper checkpoint, as from `download`."),
+]
+Language = Annotated[
+    str | None, Option(metavar="TAG", help="Of the words, if a grammar's header does not say.")
+]
+Wake = Annotated[
+    list[str] | None,
+    Option(metavar="PHRASE", help="Only what follows this phrase is a command. Repeatable."),
+]
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Cores to use; all by default.")]
 _ONE_FILE = "grammar", "lm", "graph", "rules", "g2p", "keywords"
 
@@ -74,7 +86,8 @@ def recognizer_arguments(given: dict[str, Any]) -> dict[str, Any]:
     """Pick, from a command's `locals()`, the arguments of `Recognizer` that the user set."""
     names = (
         "grammar", "lm", "graph", "model", "lexicon", "rules", "g2p", "beam", "max_active",
-        "acoustic_scale", "lattice_beam", "reject", "threshold", "nbest",
+        "acoustic_scale", "lattice_beam", "reject", "threshold", "nbest", "fast", "pretrained",
+        "language",
     )  # fmt: skip
     chosen = {name: given[name] for name in names if given.get(name) is not None}
     return chosen | {"lists": list_files(given.get("lists"))}

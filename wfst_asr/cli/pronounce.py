@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from wfst_asr.api.models import DEFAULT_MODEL
 from wfst_asr.api.pronounce import pronounce
 from wfst_asr.cli import options
+from wfst_asr.interop.models import DEFAULT_MODEL
 
 _log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from wfst_asr.api.models import DEFAULT_MODEL
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError, suggest
+from wfst_asr.interop.models import DEFAULT_MODEL
 from wfst_asr.server.limits import Limits
 from wfst_asr.server.serve import DEFAULT_PORT, serve
 

@@ -10,7 +10,6 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from wfst_asr.api.microphone import record
-from wfst_asr.api.models import DEFAULT_MODEL
 from wfst_asr.api.pipe import Live, open_pipe
 from wfst_asr.api.spotter import DEFAULT_SENSITIVITY, Spotter
 from wfst_asr.audio.read import find_audio
@@ -20,6 +19,7 @@ from wfst_asr.core.errors import AsrError
 from wfst_asr.core.parallel import in_order
 from wfst_asr.decode.spotting import Detection
 from wfst_asr.grammar.lists import read_list
+from wfst_asr.interop.models import DEFAULT_MODEL
 
 _log = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 from wfst_asr.api.batch import Recording, files_for, list_recordings, transcribe_batch
-from wfst_asr.api.models import DEFAULT_MODEL
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import write_whole
 from wfst_asr.core.result import Result
 from wfst_asr.evaluate.formats import format_result
+from wfst_asr.interop.models import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from wfst_asr.api.lattices import Rescorer

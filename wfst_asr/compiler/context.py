@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from wfst_asr.compiler.merge import arcs_leaving, number
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices, ranges
-from wfst_asr.core.machine import Machine
 from wfst_asr.hmm.tree import LEFT, RIGHT, Tree
 
 
-def apply_context(phones: Machine, tree: Tree) -> tuple[Machine, Indices]:
+def apply_context(phones: ArrayFst, tree: Tree) -> tuple[ArrayFst, Indices]:
     """Return C composed with a machine that reads phone labels, and what its labels mean.
 
     Input label n of the result stands for row n of the (N, 3) table of (left, centre, right)
@@ -42,7 +42,7 @@ def apply_context(phones: Machine, tree: Tree) -> tuple[Machine, Indices]:
     return replace(machine, ilabel=labels[1:]), table
 
 
-def _with_closing_arc(machine: Machine, label: int) -> Machine:
+def _with_closing_arc(machine: ArrayFst, label: int) -> ArrayFst:
     """Make every path end with an arc that reads `label`, into one final state."""
     ends = np.flatnonzero(machine.final < np.inf)
     final = np.append(np.full(machine.num_states, np.inf, np.float32), np.float32(0))
@@ -51,10 +51,10 @@ def _with_closing_arc(machine: Machine, label: int) -> Machine:
     joined: list[np.ndarray] = [
         np.append(old, np.asarray(new, old.dtype)) for old, new in zip(columns, added, strict=True)
     ]
-    return Machine(machine.start, final, *joined)
+    return ArrayFst(machine.start, final, *joined)
 
 
-def _split_by_last(machine: Machine, memory: Indices) -> tuple[Machine, Indices]:
+def _split_by_last(machine: ArrayFst, memory: Indices) -> tuple[ArrayFst, Indices]:
     """Split states by `memory[label]` of the last label read, which is 0 before any.
 
     Returns the machine, and for each of its arcs what its source remembers.
@@ -87,7 +87,7 @@ def _split_by_last(machine: Machine, memory: Indices) -> tuple[Machine, Indices]
     target[passing] = pairs.searchsorted(onward)
     start = int(pairs.searchsorted(machine.start * size))
     labels = machine.ilabel[arc], machine.olabel[arc], machine.cost[arc]
-    return Machine(start, machine.final[state], source, target, *labels), remembered
+    return ArrayFst(start, machine.final[state], source, target, *labels), remembered
 
 
 def _distinct(values: Indices) -> Indices:

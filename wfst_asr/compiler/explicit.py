@@ -14,8 +14,8 @@ from wfst_asr.compiler.hclg import build_hclg
 from wfst_asr.compiler.hmm import StateMachine, apply_hmms, tie
 from wfst_asr.compiler.merge import merge_futures, number
 from wfst_asr.compiler.words import keep_arcs
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.openfst import Symbols
 from wfst_asr.hmm.tree import RIGHT
 from wfst_asr.model.model import Model
@@ -33,14 +33,14 @@ class Stages(NamedTuple):
             the edge of the utterance or a side that the model ignores.
     """
 
-    h: Machine
-    c: Machine
-    hclg: Machine
+    h: ArrayFst
+    c: ArrayFst
+    hclg: ArrayFst
     states: Symbols
     contexts: Symbols
 
 
-def explicit_stages(lg: Machine, l_labels: Indices, model: Model) -> Stages:
+def explicit_stages(lg: ArrayFst, l_labels: Indices, model: Model) -> Stages:
     """Return H and C for the contexts that LG holds, and HCLG. `l_labels` are L's inputs."""
     contexts = apply_context(lg, model.tree)[1]
     h, hclg = _h(contexts, model), build_hclg(lg, model)
@@ -64,11 +64,11 @@ def _h(contexts: Indices, model: Model) -> StateMachine:
     """One epsilon closes the loop, so that each last HMM state needs no copy of every first."""
     hmm_of_context, hmms = tie(contexts, model)
     arcs = [(0, 1, hmm, label, 0.0) for label, hmm in enumerate(hmm_of_context.tolist()) if label]
-    loop = Machine.of([*arcs, (1, 0, 0, 0, 0.0)], {0: 0.0})
+    loop = ArrayFst.of([*arcs, (1, 0, 0, 0, 0.0)], {0: 0.0})
     return apply_hmms(loop, hmms, model, scale=model.settings.transition_scale)
 
 
-def _c(contexts: Indices, l_labels: Indices, model: Model) -> Machine:
+def _c(contexts: Indices, l_labels: Indices, model: Model) -> ArrayFst:
     """Apply the contexts to a loop with a state for each phone, and only the pairs that occur."""
     size, l_labels = model.phones.num_labels, l_labels[l_labels > 0]
     plain = l_labels % size
@@ -79,7 +79,7 @@ def _c(contexts: Indices, l_labels: Indices, model: Model) -> Machine:
     source, arc = np.nonzero(seen)
     target = np.where(plain[arc] > 0, phones.searchsorted(plain[arc]), source)
     free = np.zeros(len(phones), np.float32)
-    loop = Machine(
+    loop = ArrayFst(
         0, free, source.astype(np.int32), target, plain[arc], l_labels[arc], free[source]
     )
     c, table = apply_context(loop, model.tree)
@@ -88,9 +88,9 @@ def _c(contexts: Indices, l_labels: Indices, model: Model) -> Machine:
     return merge_futures(replace(keep_arcs(c, label >= 0), ilabel=label[label >= 0]))[0]
 
 
-def _with_loops(states: StateMachine, labels: Indices) -> Machine:
+def _with_loops(states: StateMachine, labels: Indices) -> ArrayFst:
     machine, looping = states.machine, np.flatnonzero(states.loop)
-    return Machine(
+    return ArrayFst(
         machine.start, machine.final, np.append(machine.source, looping),
         np.append(machine.target, looping), labels[np.append(machine.ilabel, states.loop[looping])],
         np.append(machine.olabel, 0 * looping), np.append(machine.cost, states.loop_cost[looping]),

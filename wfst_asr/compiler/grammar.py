@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wfst_asr.compiler.words import keep_arcs, relabel
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import ANY_SPEECH, PhoneSet, unstressed
 from wfst_asr.core.words import fold
 from wfst_asr.grammar.automaton import WordAutomaton
@@ -20,7 +20,7 @@ from wfst_asr.lm.ngram import MARKERS, UNKNOWN, NGram
 class WordGraph(NamedTuple):
     """An acceptor, which may have epsilons, and the word of each label. Label 0 is ""."""
 
-    machine: Machine
+    machine: ArrayFst
     words: tuple[str, ...]
 
 
@@ -60,7 +60,9 @@ def g_from_automaton(automaton: WordAutomaton, ngrams: Sequence[NGram] = ()) -> 
             size += g.num_states
     source, target, label, cost = map(np.concatenate, zip(*parts, strict=True))
     final = np.pad(outer.final, (0, size - outer.num_states), constant_values=np.inf)
-    return WordGraph(Machine(outer.start, final, source, target, label, label, cost), tuple(labels))
+    return WordGraph(
+        ArrayFst(outer.start, final, source, target, label, label, cost), tuple(labels)
+    )
 
 
 def phone_loop(phones: PhoneSet) -> tuple[WordGraph, Lexicon]:
@@ -72,4 +74,4 @@ def phone_loop(phones: PhoneSet) -> tuple[WordGraph, Lexicon]:
     for name in phones.names[ANY_SPEECH + 1 :]:
         lexicon.setdefault(unstressed(name), []).append(Pronunciation((name,)))
     arcs = [(0, 0, label, label, math.log(len(lexicon))) for label in range(1, len(lexicon) + 1)]
-    return WordGraph(Machine.of(arcs, {0: 0.0}), ("", *lexicon)), lexicon
+    return WordGraph(ArrayFst.of(arcs, {0: 0.0}), ("", *lexicon)), lexicon

@@ -11,8 +11,8 @@ from wfst_asr.compiler.context import apply_context
 from wfst_asr.compiler.hmm import StateMachine, apply_hmms, share_branching_hmms, tie
 from wfst_asr.compiler.merge import merge_futures
 from wfst_asr.compiler.pauses import with_pause_cost
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices, offsets_of
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.model.model import Model
 from wfst_asr.search.graph import LARGE, Graph
@@ -21,7 +21,7 @@ from wfst_asr.search.layout import localised
 _log = logging.getLogger(__name__)
 
 
-def build_hclg(lg: Machine, model: Model) -> StateMachine:
+def build_hclg(lg: ArrayFst, model: Model) -> StateMachine:
     """Return H∘C∘LG, with states that have the same future merged."""
     large = lg.num_states > LARGE
     report = _log.info if large else _log.debug
@@ -48,7 +48,7 @@ def freeze(hclg: StateMachine) -> Graph:
     return Graph.of(hclg.machine, hclg.pdf, hclg.mark, (hclg.loop, hclg.loop_cost))
 
 
-def compile_graph(lg: Machine, model: Model, *, pause_cost: float = 0.0) -> Graph:
+def compile_graph(lg: ArrayFst, model: Model, *, pause_cost: float = 0.0) -> Graph:
     """Return the decoding graph for a machine from the model's phone labels to words."""
     hclg = build_hclg(lg, model)
     if pause_cost:
@@ -58,7 +58,7 @@ def compile_graph(lg: Machine, model: Model, *, pause_cost: float = 0.0) -> Grap
     return localised(graph)
 
 
-def compile_transcripts(phone_graphs: Machine, model: Model) -> Graph:
+def compile_transcripts(phone_graphs: ArrayFst, model: Model) -> Graph:
     """Return a training graph: transition costs are unscaled, and arcs name their HMM states.
 
     Given the `side_by_side` union of many utterances, `starts_of` finds each in the result.
@@ -69,7 +69,7 @@ def compile_transcripts(phone_graphs: Machine, model: Model) -> Graph:
     return freeze(apply_hmms(machine, hmms, model, scale=1.0, mark_states=True))
 
 
-def side_by_side(machines: Sequence[Machine]) -> Machine:
+def side_by_side(machines: Sequence[ArrayFst]) -> ArrayFst:
     """Join machines under a new start state, whose epsilon arc to the nth writes n + 1."""
     shifts = 1 + offsets_of([machine.num_states for machine in machines])[:-1]
     zeros = np.zeros(len(machines), np.int32)
@@ -79,7 +79,7 @@ def side_by_side(machines: Sequence[Machine]) -> Machine:
     ]
     for m, shift in zip(machines, shifts, strict=True):
         parts.append((m.final, m.source + shift, m.target + shift, m.ilabel, m.olabel, m.cost))
-    return Machine(0, *map(np.concatenate, zip(*parts, strict=True)))
+    return ArrayFst(0, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def starts_of(graph: Graph) -> Indices:

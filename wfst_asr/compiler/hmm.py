@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wfst_asr.compiler.merge import arcs_leaving, number
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Floats, Indices, Ints
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import phone_of
 from wfst_asr.hmm.topology import Topology
 from wfst_asr.model.model import Model
@@ -39,7 +39,7 @@ class StateMachine:
         loop, loop_cost: (S,) the input label (0 for none) and cost of each state's self-loop.
     """
 
-    machine: Machine
+    machine: ArrayFst
     pdf: Indices
     mark: Indices
     loop: Ints
@@ -57,7 +57,7 @@ def tie(contexts: Indices, model: Model) -> tuple[Ints, TiedHmms]:
 
 
 def apply_hmms(
-    machine: Machine, hmms: TiedHmms, model: Model, *, scale: float, mark_states: bool = False
+    machine: ArrayFst, hmms: TiedHmms, model: Model, *, scale: float, mark_states: bool = False
 ) -> StateMachine:
     """Return H composed with a machine that reads rows of `hmms`. No path is gained or lost.
 
@@ -74,7 +74,7 @@ def apply_hmms(
     return builder.finish()
 
 
-def share_branching_hmms(machine: Machine, hmms: TiedHmms, model: Model) -> Machine:
+def share_branching_hmms(machine: ArrayFst, hmms: TiedHmms, model: Model) -> ArrayFst:
     """Give arcs with one source and one branching HMM a single arc, followed by epsilon arcs.
 
     Silence is read once for each phone that may follow it, and has several ways into its last
@@ -96,7 +96,7 @@ def share_branching_hmms(machine: Machine, hmms: TiedHmms, model: Model) -> Mach
     cost[arcs] -= least[group]
     final = np.pad(machine.final, (0, len(added)), constant_values=np.inf)
     target, olabel = np.append(machine.target, added), np.pad(machine.olabel, (0, len(added)))
-    return Machine(machine.start, final, source, target, ilabel, olabel, cost)
+    return ArrayFst(machine.start, final, source, target, ilabel, olabel, cost)
 
 
 class _Costs(NamedTuple):
@@ -122,7 +122,7 @@ class _Builder:
     that each has one self-loop. States inside HMMs follow.
     """
 
-    def __init__(self, machine: Machine, hmms: TiedHmms, costs: _Costs, mark_states: bool) -> None:
+    def __init__(self, machine: ArrayFst, hmms: TiedHmms, costs: _Costs, mark_states: bool) -> None:
         self.machine, self.hmms, self.costs = machine, hmms, costs
         self.phone = phone_of(hmms.label)
         count, states = hmms.pdfs.shape
@@ -208,5 +208,5 @@ class _Builder:
         del self.arcs
         columns = [np.concatenate(pieces.pop(0)) for _ in range(5)]  # frees each as it is joined
         loop, loop_cost = map(np.concatenate, zip(*self.states, strict=True))
-        machine = Machine(int(self.copy[-1]), final, *columns)
+        machine = ArrayFst(int(self.copy[-1]), final, *columns)
         return StateMachine(machine, self.pdf, self.mark, loop, loop_cost)

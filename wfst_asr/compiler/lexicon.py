@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Bools, Floats, Indices, Ints, ranges
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import ANY_SPEECH_NAME, SILENCE, PhoneSet, Position, label_of
 from wfst_asr.core.words import GARBAGE, fold
 from wfst_asr.lexicon.entries import Lexicon, Pronunciation
@@ -103,7 +103,7 @@ class Spellings:
         counts = self.first[words + 1] - self.first[words]
         return np.arange(len(words)).repeat(counts), ranges(self.first[words], counts)
 
-    def size_with(self, g: Machine) -> int:
+    def size_with(self, g: ArrayFst) -> int:
         """Return how many phones it takes to spell out every arc of G in every way."""
         return int(np.diff(self.offset[self.first])[g.ilabel].sum())
 
@@ -147,7 +147,7 @@ def pronunciations_of(word: str, lexicon: Lexicon) -> Sequence[Pronunciation]:
     return lexicon.get(word) or lexicon.get(fold(word), ())
 
 
-def spell_out(g: Machine, spellings: Spellings, silence_probability: float) -> Machine:
+def spell_out(g: ArrayFst, spellings: Spellings, silence_probability: float) -> ArrayFst:
     """Return L composed with the acceptor G, path for path, each word on its first phone."""
     arc, choice = spellings.choices(g.ilabel)
     sizes = spellings.offset[choice + 1] - spellings.offset[choice]
@@ -165,7 +165,7 @@ def spell_out(g: Machine, spellings: Spellings, silence_probability: float) -> M
     return add_silence(arcs, g, g.num_states + len(row) - len(arc), silence_probability)
 
 
-def add_silence(arcs: Arcs, g: Machine, num_states: int, probability: float) -> Machine:
+def add_silence(arcs: Arcs, g: ArrayFst, num_states: int, probability: float) -> ArrayFst:
     """Allow a pause at the start and after each word. The first states of `arcs` are G's."""
     if not 0 <= probability <= 1:
         raise AsrError(f"the silence probability is {probability}", "choose one from 0 to 1")
@@ -192,7 +192,7 @@ def add_silence(arcs: Arcs, g: Machine, num_states: int, probability: float) -> 
         copies = arcs.take(leaving[entered[arcs.source[leaving]]])
         parts.append(copies._replace(source=after[copies.source], cost=copies.cost + unpaused))
         final[after[before]] = g.final[before] + unpaused
-    return Machine(int(after[g.start]), final, *Arcs.join(parts)[:5])
+    return ArrayFst(int(after[g.start]), final, *Arcs.join(parts)[:5])
 
 
 def _silences(source: Indices, target: Indices, cost: float) -> Arcs:
@@ -220,7 +220,7 @@ def _add_own_silence(arcs: Arcs, rows: Indices, num_states: int) -> tuple[Arcs, 
     return Arcs.join([unpaused, paused, silences]), num_states + len(before)
 
 
-def disambiguated_l(spellings: Spellings, phones: PhoneSet, silence_probability: float) -> Machine:
+def disambiguated_l(spellings: Spellings, phones: PhoneSet, silence_probability: float) -> ArrayFst:
     """Return L: any sequence of the words, with optional silence between them and at both ends.
 
     Input labels come from `core.phones.label_of`. Homophones carry marks, and the output label
@@ -230,7 +230,7 @@ def disambiguated_l(spellings: Spellings, phones: PhoneSet, silence_probability:
     marked = spellings.disambiguated(phones.num_labels)
     plain = spell_out(_word_loop(spellings), marked, silence_probability)
     source = np.flatnonzero(plain.final < np.inf)  # an epsilon may come wherever a sentence may end
-    return Machine(
+    return ArrayFst(
         plain.start,
         plain.final,
         source=np.append(plain.source, source),
@@ -241,10 +241,10 @@ def disambiguated_l(spellings: Spellings, phones: PhoneSet, silence_probability:
     )
 
 
-def _word_loop(spellings: Spellings) -> Machine:
+def _word_loop(spellings: Spellings) -> ArrayFst:
     words = np.arange(1, len(spellings.first) - 1, dtype=np.int32)
     zeros = np.zeros_like(words)
-    return Machine(0, np.zeros(1, "f4"), zeros, zeros, words, words, zeros.astype("f4"))
+    return ArrayFst(0, np.zeros(1, "f4"), zeros, zeros, words, words, zeros.astype("f4"))
 
 
 def phone_symbols(labels: Ints, phones: PhoneSet) -> dict[int, str]:

@@ -14,8 +14,8 @@ from wfst_asr.compiler.lexicon import USUAL, disambiguated_l, phone_symbols, spe
 from wfst_asr.compiler.rules import Phonology
 from wfst_asr.compiler.trees import spell_as_trees
 from wfst_asr.compiler.words import is_deterministic, keep_arcs, optimize_g
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import PhoneSet
 from wfst_asr.fst.bounded import LimitError, run_bounded
 from wfst_asr.fst.convert import Fst, require_pynini, to_fst, to_machine
@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 
 def compile_lg(
-    g: Machine,
+    g: ArrayFst,
     words: Sequence[str],
     lexicon: Lexicon,
     phones: PhoneSet,
@@ -40,7 +40,7 @@ def compile_lg(
     silence_probability: float = 0.5,
     rules: Sequence[Rules] = (),
     blame: str = "",
-) -> Machine:
+) -> ArrayFst:
     """Return L composed with the word acceptor G, determinised and minimised.
 
     Input labels are `core.phones.label_of` the model's `phones`, and output labels index `words`.
@@ -76,7 +76,7 @@ def compile_lg(
     return lg
 
 
-def _determinized(g: Machine, phonology: Phonology, silence_probability: float) -> Machine:
+def _determinized(g: ArrayFst, phonology: Phonology, silence_probability: float) -> ArrayFst:
     spellings, phones = phonology.spellings, phonology.phones
     if (size := spellings.size_with(g)) > MAX_PHONE_ARCS:
         raise LimitError(f"it spells out to {size:,} phones, and the limit is {MAX_PHONE_ARCS:,}")
@@ -93,11 +93,11 @@ def _determinized(g: Machine, phonology: Phonology, silence_probability: float) 
     return replace(lg, ilabel=lg.ilabel % phones.num_labels)
 
 
-def _with_visible_epsilons(g: Machine, num_words: int) -> Machine:
+def _with_visible_epsilons(g: ArrayFst, num_words: int) -> ArrayFst:
     return replace(g, ilabel=np.where(g.ilabel == 0, num_words, g.ilabel))
 
 
-def g_fst(g: Machine, words: Sequence[str]) -> Fst:
+def g_fst(g: ArrayFst, words: Sequence[str]) -> Fst:
     """Return G optimised and sorted by input. Any epsilon left is #0 on the input tape."""
     symbols = dict(enumerate([*words, "#0"]))
     visible = _with_visible_epsilons(optimize_g(g), len(words))
@@ -122,7 +122,7 @@ def l_fst(
     return to_fst(machine, inputs, dict(enumerate([*words, "#0"]))).arcsort("olabel")
 
 
-def lg_fst(lg: Machine, words: Sequence[str], phones: PhoneSet) -> Fst:
+def lg_fst(lg: ArrayFst, words: Sequence[str], phones: PhoneSet) -> Fst:
     """Return the result of `compile_lg`, sorted by input."""
     inputs = phone_symbols(lg.ilabel, phones)
     return to_fst(lg, inputs, dict(enumerate([*words, "#0"]))).arcsort("ilabel")
@@ -146,7 +146,7 @@ class PhoneGraphs:
         self._phonology = Phonology(words, lexicon, phones, rules)
         self._silence_probability = silence_probability
 
-    def compose(self, g: Machine) -> Machine:
+    def compose(self, g: ArrayFst) -> ArrayFst:
         """Return L composed with the acceptor G, path for path, so that sums over paths hold.
 
         Each word's label is on its first phone. Input epsilons stand only where G has them, or

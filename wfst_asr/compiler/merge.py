@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Bools, Floats, Indices, Ints, offsets_of, ranges
-from wfst_asr.core.machine import Machine
 
 _COST_STEP = 1 / 4096  # costs this close count as equal
 _WORTH_ANOTHER_ROUND = 0.985
@@ -43,7 +43,7 @@ def arcs_leaving(states: Indices, source: Indices, num_states: int) -> tuple[Ind
     return np.repeat(np.arange(len(states), dtype=np.int32), fanout), arcs
 
 
-def merge_futures(machine: Machine, colour: Indices | None = None) -> tuple[Machine, Indices]:
+def merge_futures(machine: ArrayFst, colour: Indices | None = None) -> tuple[ArrayFst, Indices]:
     """Merge states of one colour whose arcs are the same, until little more is gained.
 
     Every path keeps its labels and cost, and none is gained or lost. States are compared by a
@@ -72,7 +72,7 @@ def merge_futures(machine: Machine, colour: Indices | None = None) -> tuple[Mach
         if kept.all() or (len(own) > 100_000 and kept.mean() > _WORTH_ANOTHER_ROUND):
             del own, labels
             rest = machine.ilabel[arcs], machine.olabel[arcs], machine.cost[arcs]
-            return Machine(start, machine.final[states], source, target, *rest), states
+            return ArrayFst(start, machine.final[states], source, target, *rest), states
 
 
 def _first_of_each(hashes: Hashes) -> tuple[Ints, Bools]:

@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from wfst_asr.compiler.hmm import StateMachine
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Ints
-from wfst_asr.core.machine import Machine
 
 LONG_PAUSE = 100
 """The frames at which a pause has reached its whole cost."""
@@ -41,7 +41,7 @@ def with_pause_cost(hclg: StateMachine, silence: Ints, cost: float) -> StateMach
         hclg.loop[last],
         hclg.loop_cost[last],
     )
-    extended = Machine(
+    extended = ArrayFst(
         machine.start,
         np.append(machine.final, machine.final[last]),
         np.concatenate([machine.source, last, twins]),

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import SourceError
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import ANY_SPEECH, Position, label_of, phone_of, position_of
 from wfst_asr.lexicon.rules import Operation, Pattern, PhoneClass, Rule
 
@@ -198,7 +198,7 @@ class Rewriter:
         """Say whether the utterance may end in this state."""
         return not state.promised and state.after != Position.INSIDE
 
-    def to_machine(self, labels: Sequence[int]) -> Machine:
+    def to_machine(self, labels: Sequence[int]) -> ArrayFst:
         """Return the transducer from rewritten labels to the original ones, which are `labels`."""
         numbers, waiting, count = {self.start: 0}, [self.start], 1
         arcs: list[tuple[int, int, int, int, float]] = []
@@ -217,7 +217,7 @@ class Rewriter:
             if len(waiting) > MAX_STATES:
                 problem = f"this rule needs more than {MAX_STATES} states"
                 raise SourceError(self.rule.file, self.rule.line, problem, "shorten its contexts")
-        return Machine.of(arcs, {numbers[state]: 0.0 for state in waiting if self.may_stop(state)})
+        return ArrayFst.of(arcs, {numbers[state]: 0.0 for state in waiting if self.may_stop(state)})
 
 
 def marked(phones: Sequence[int], *, begins: bool = True, ends: bool = True) -> Phones:

@@ -12,8 +12,8 @@ import numpy as np
 
 from wfst_asr.compiler.lexicon import OPTIONAL_SILENCE, Spellings, pronunciations_of
 from wfst_asr.compiler.rewriter import Phones, Rewriter, State, marked
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError, SourceError, suggest
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import (
     ANY_SPEECH,
     MAX_PHONES,
@@ -51,7 +51,7 @@ class Phonology:
         self, words: Sequence[str], lexicon: Lexicon, model: PhoneSet, rules: Sequence[Rules]
     ) -> None:
         self.phones = self._model = model
-        self.waiting: list[tuple[Rule, Machine]] = []
+        self.waiting: list[tuple[Rule, ArrayFst]] = []
         if cascade := [rule for file in rules for rule in file.rules]:
             entries = {w: pronunciations_of(w, lexicon) for w in words[1:] if w != GARBAGE}
             lexicon = self._apply(cascade, entries)
@@ -84,7 +84,7 @@ class Phonology:
         self.phones = alphabet if self.waiting else self._model
         return entries
 
-    def finish(self, graph: Machine) -> Machine:
+    def finish(self, graph: ArrayFst) -> ArrayFst:
         """Apply the waiting rules to a graph over `phones`, and return it over the model's phones.
 
         Paths keep their words. A deleted phone leaves an epsilon, with any word label it had.

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.lexicon.entries import Lexicon
@@ -56,12 +56,12 @@ def written_words(text: str) -> list[str]:
     return [token for token, _, _ in split_written(text)]
 
 
-def transcript_acceptor(text: str, script: Script) -> Machine:
+def transcript_acceptor(text: str, script: Script) -> ArrayFst:
     """Return the acceptor of a text's readings, all of whose words `script` must be able to say."""
     return readings_acceptor([script.readings[token] for token in written_words(text)], script)[0]
 
 
-def readings_acceptor(words: Iterable[list[Reading]], script: Script) -> tuple[Machine, Indices]:
+def readings_acceptor(words: Iterable[list[Reading]], script: Script) -> tuple[ArrayFst, Indices]:
     """Return the acceptor of one reading of each written word in turn.
 
     With it comes (A, 2) each arc's written word, by index, and its place within its reading.
@@ -80,4 +80,4 @@ def readings_acceptor(words: Iterable[list[Reading]], script: Script) -> tuple[M
                 arcs.append((stops[place], stops[place + 1], label, label, 0.0))
                 places.append((index, place))
         here = after
-    return Machine.of(arcs, {here: 0.0}), np.array(places, int).reshape(-1, 2)
+    return ArrayFst.of(arcs, {here: 0.0}), np.array(places, int).reshape(-1, 2)

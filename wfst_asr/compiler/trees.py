@@ -8,11 +8,11 @@ one phone of every word at a time.
 import numpy as np
 
 from wfst_asr.compiler.lexicon import USUAL, Arcs, Spellings, add_silence
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Floats, Indices
-from wfst_asr.core.machine import Machine
 
 
-def spell_as_trees(g: Machine, spellings: Spellings, silence_probability: float) -> Machine:
+def spell_as_trees(g: ArrayFst, spellings: Spellings, silence_probability: float) -> ArrayFst:
     """Return L composed with G, path for path, with shared beginnings and endings of words.
 
     A word's label comes on the first phone that sets it apart, and each arc of a tree costs
@@ -24,7 +24,7 @@ def spell_as_trees(g: Machine, spellings: Spellings, silence_probability: float)
     return add_silence(arcs, g, num_states, silence_probability)
 
 
-def _grow_trees(g: Machine, spellings: Spellings) -> tuple[Arcs, Indices, int]:
+def _grow_trees(g: ArrayFst, spellings: Spellings) -> tuple[Arcs, Indices, int]:
     """Return the trees' arcs, where in `spellings.labels` each one's word goes on, and the states.
 
     A leaf's target is the state of G where its word ends. Where nothing is left, the place is -1.

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Bools, Indices
-from wfst_asr.core.machine import Machine
 from wfst_asr.fst.bounded import run_bounded
 from wfst_asr.fst.convert import require_pynini, to_fst, to_machine
 from wfst_asr.fst.operations import determinize_within, minimize_in_place
@@ -16,25 +16,27 @@ _FEW_COPIES = 16
 _MAX_DEPTH = 24
 
 
-def keep_arcs(machine: Machine, rows: Bools) -> Machine:
+def keep_arcs(machine: ArrayFst, rows: Bools) -> ArrayFst:
     """Return a machine with the same states and only these arcs."""
     columns = machine.source, machine.target, machine.ilabel, machine.olabel
     source, target, ilabel, olabel = (column[rows] for column in columns)
-    return Machine(machine.start, machine.final, source, target, ilabel, olabel, machine.cost[rows])
+    return ArrayFst(
+        machine.start, machine.final, source, target, ilabel, olabel, machine.cost[rows]
+    )
 
 
-def relabel(acceptor: Machine, labels: Indices) -> Machine:
+def relabel(acceptor: ArrayFst, labels: Indices) -> ArrayFst:
     """Return an acceptor with the same arcs and these labels."""
     return replace(acceptor, ilabel=labels, olabel=labels)
 
 
-def is_deterministic(machine: Machine) -> bool:
+def is_deterministic(machine: ArrayFst) -> bool:
     """Say whether no state has two arcs with one input label, counting epsilon as a label."""
     keys = np.sort(machine.source.astype(np.int64) << 32 | machine.ilabel)
     return not (keys[1:] == keys[:-1]).any()
 
 
-def optimize_g(g: Machine) -> Machine:
+def optimize_g(g: ArrayFst) -> ArrayFst:
     """Return a trimmed acceptor without epsilon cycles that gives each sentence the same cost.
 
     Epsilons stay where removing them would multiply the arcs, as with an n-gram's back-offs.
@@ -54,7 +56,7 @@ def optimize_g(g: Machine) -> Machine:
     return relabel(g, np.where(g.ilabel == _KEPT, 0, g.ilabel))
 
 
-def _optimize(g: Machine) -> Machine:
+def _optimize(g: ArrayFst) -> ArrayFst:
     fst = minimize_in_place(to_fst(g).connect().rmepsilon())
     if fst.num_states() and (g.cost >= 0).all() and not is_deterministic(to_machine(fst)):
         deterministic = determinize_within(fst, 4 * g.num_states + 200)
@@ -62,7 +64,7 @@ def _optimize(g: Machine) -> Machine:
     return to_machine(fst)
 
 
-def _epsilons_to_keep(g: Machine) -> Bools:
+def _epsilons_to_keep(g: ArrayFst) -> Bools:
     """Choose none if removing all is cheap; otherwise those on no cycle that would copy much."""
     kept = np.zeros(g.num_arcs, bool)
     rows = np.flatnonzero(g.ilabel == 0)

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Floats, Ints
 from wfst_asr.core.errors import SourceError, suggest
 from wfst_asr.core.files import PathArg
-from wfst_asr.core.machine import Machine
 
 Symbols = dict[int, str]
 """The name of each label."""
@@ -58,7 +58,7 @@ class _Cursor:
 
 def machine_from_bytes(
     data: bytes, name: PathArg
-) -> tuple[Machine, Symbols | None, Symbols | None]:
+) -> tuple[ArrayFst, Symbols | None, Symbols | None]:
     """Read a vector or const FST of standard arcs, with any input and output symbols it holds.
 
     Arcs come sorted by source. An FST with no start becomes one state with no path.
@@ -119,16 +119,18 @@ def _const_body(
     return states[:, 0].view("<f4"), counts, arcs
 
 
-def _assemble(start: int, final: Floats, counts: Ints, arcs: Ints) -> Machine:
+def _assemble(start: int, final: Floats, counts: Ints, arcs: Ints) -> ArrayFst:
     if start == -1:
-        return Machine.of([], {})
+        return ArrayFst.of([], {})
     source = np.repeat(np.arange(len(final), dtype=np.int32), counts)
     if (impossible := arcs[:, 2].view("<f4") == np.inf).any():
         source, arcs = source[~impossible], arcs[~impossible]
-    return Machine(start, final, source, arcs[:, 3], arcs[:, 0], arcs[:, 1], arcs[:, 2].view("<f4"))
+    return ArrayFst(
+        start, final, source, arcs[:, 3], arcs[:, 0], arcs[:, 1], arcs[:, 2].view("<f4")
+    )
 
 
-def machine_to_bytes(machine: Machine) -> bytes:
+def machine_to_bytes(machine: ArrayFst) -> bytes:
     """Return a vector FST file with standard arcs and no symbol tables."""
     counts = np.bincount(machine.source, minlength=machine.num_states)
     head = 3 * np.arange(machine.num_states) + 4 * (np.cumsum(counts) - counts)
@@ -188,7 +190,7 @@ def symbols_to_text(symbols: Mapping[int, str]) -> str:
 
 def acceptor_from_text(
     text: str, name: PathArg, symbols: Mapping[int, str] | None = None
-) -> tuple[Machine, Symbols]:
+) -> tuple[ArrayFst, Symbols]:
     """Read an acceptor in AT&T text form, as `fstprint` writes it with or without --acceptor.
 
     An arc is `source target word [word] [cost]` and a final state is `state [cost]`.
@@ -223,7 +225,7 @@ def acceptor_from_text(
         problem = "this acceptor has no final state"
         raise SourceError(name, None, problem, "add a line that holds only a state's number")
     named = {label: word for word, label in labels.items()} if symbols is None else dict(symbols)
-    return Machine.of(arcs, finals), named
+    return ArrayFst.of(arcs, finals), named
 
 
 def _parse_line(fields: list[str], one_tape: bool) -> tuple[list[int], str, float]:

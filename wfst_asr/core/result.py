@@ -18,7 +18,8 @@ class Word:
     """One word as written, with its times in seconds and the probability that it is right.
 
     Alignment adds the remaining fields: whether the word was spoken (if not, its times are
-    None), its character range in the transcript, the reading that was heard, and its phones.
+    None), its character range in the transcript, the reading that was heard, its phones, and
+    its speaker if the transcript names one.
     """
 
     text: str
@@ -30,6 +31,7 @@ class Word:
     char_end: int | None = None
     spoken: str | None = None
     phones: tuple[Phone, ...] | None = None
+    speaker: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Result:
     audio: str | None = None
     reason: str | None = None
     nearest: str | None = None
+    heard: str | None = None
     slot_details: dict[str, SlotDetail] | None = None
     nbest: list[Alternative] | None = None
     extra: list[Span] | None = None

@@ -8,10 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
+from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
+from wfst_asr.core.files import PathArg
 from wfst_asr.decode.acoustics import Acoustics, Scored
-from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.decode.free_phones import FreePhones, free_phones
 from wfst_asr.decode.segments import Segments
 from wfst_asr.features.frontend import Features, Frontend
@@ -47,6 +48,8 @@ class Options:
     threshold: float | None = None
     nbest: int = 0
     adapt: bool = True
+    fast: bool = False
+    pretrained: PathArg | None = None
 
     def __post_init__(self) -> None:
         limits = {

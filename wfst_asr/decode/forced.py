@@ -15,7 +15,7 @@ _BRISK_PACE = 0.55  # states per frame, kept up for a whole block; ordinary spee
 _UNSCORED = -1e4  # for a pdf further ahead than any path should get
 
 
-class Forcer:
+class ForcedAligner:
     """Finds complete paths through one graph. One instance serves one thread.
 
     Attributes:

@@ -9,8 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Floats, Ints
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, Position, label_of, unstressed
 from wfst_asr.decode.acoustics import QUIET_FRAMES, Acoustics
 from wfst_asr.emissions.base import Contextual
@@ -37,7 +37,7 @@ class FreePhones:
             if phone > ANY_SPEECH
             and (name[-1] not in "02" or name in _REDUCED or f"{unstressed(name)}1" not in names)
         ]
-        loop = Machine.of([(0, 0, label, 0, math.log(len(labels))) for label in labels], {0: 0.0})
+        loop = ArrayFst.of([(0, 0, label, 0, math.log(len(labels))) for label in labels], {0: 0.0})
         self._graph = compile_graph(loop, model)
         self._pruning = Pruning(_SHARPER * settings.acoustic_scale, _BEAM, _MAX_ACTIVE)
         # A stretch starts where a block of shared scores does, so it is scored as the whole was.

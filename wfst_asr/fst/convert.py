@@ -5,8 +5,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeAlias
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.openfst import machine_from_bytes, machine_to_bytes, printable_symbols
 
 Fst: TypeAlias = Any
@@ -27,7 +27,7 @@ def require_pynini() -> ModuleType:
 
 
 def to_fst(
-    machine: Machine,
+    machine: ArrayFst,
     inputs: Mapping[int, str] | None = None,
     outputs: Mapping[int, str] | None = None,
 ) -> Fst:
@@ -47,7 +47,7 @@ def _symbol_table(symbols: Mapping[int, str]) -> Any:
     return table
 
 
-def to_machine(fst: Fst) -> Machine:
+def to_machine(fst: Fst) -> ArrayFst:
     """Return the arrays of a pynini FST, arcs sorted by source. An empty FST gets one state."""
     frozen = import_module("pywrapfst").convert(fst, "const")
     return machine_from_bytes(frozen.write_to_string(), "the pynini FST")[0]

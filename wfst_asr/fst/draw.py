@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg, write_whole
-from wfst_asr.core.machine import Machine
 
 MAX_ARCS = 2000
 _LAYOUT_SECONDS = 60
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": " "})
 
 
-def to_dot(machine: Machine, inputs: Mapping[int, str], outputs: Mapping[int, str]) -> str:
+def to_dot(machine: ArrayFst, inputs: Mapping[int, str], outputs: Mapping[int, str]) -> str:
     """Return Graphviz source with arcs marked input:output/cost."""
     if max(machine.num_arcs, machine.num_states) > MAX_ARCS:
         raise AsrError(
@@ -44,7 +44,7 @@ def _cost(cost: float) -> str:
 
 
 def draw(
-    machine: Machine, path: PathArg, inputs: Mapping[int, str], outputs: Mapping[int, str]
+    machine: ArrayFst, path: PathArg, inputs: Mapping[int, str], outputs: Mapping[int, str]
 ) -> None:
     """Write a picture. A .dot or .gv file needs nothing; .svg, .png and .pdf need Graphviz."""
     kind = Path(path).suffix.lower()[1:]

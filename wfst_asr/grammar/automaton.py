@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wfst_asr.core.machine import Machine
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.words import GARBAGE, fold
 from wfst_asr.grammar.expand import FINAL, START, Arc, Label, Mark
 from wfst_asr.grammar.nodes import Ngram, Wildcard
@@ -25,7 +25,7 @@ class WordAutomaton:
         largest_rule: The rule to blame if the automaton proves too large.
     """
 
-    machine: Machine
+    machine: ArrayFst
     words: tuple[str, ...]
     largest_rule: str
 
@@ -64,7 +64,7 @@ def build_automaton(grammar: Grammar, readings: Readings) -> WordAutomaton:
                     source, owed, count = count, 0.0, count + 1
                 rows.append((source, numbers[target], last, last, owed))
     finals = {numbers[FINAL]: 0.0} if FINAL in numbers else {0: float("inf")}
-    return WordAutomaton(Machine.of(rows, finals), tuple(labels), grammar.expansion.largest_rule)
+    return WordAutomaton(ArrayFst.of(rows, finals), tuple(labels), grammar.expansion.largest_rule)
 
 
 def _words(label: Label, grammar: Grammar, readings: Readings) -> Sequence[tuple[str, ...]]:

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError, SourceError, suggest
 from wfst_asr.core.files import PathArg, decode_text
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.resources import bundled
 from wfst_asr.grammar.document import Document
 from wfst_asr.grammar.formats import MAX_GRAMMAR_BYTES, read_file, read_source
@@ -66,7 +66,7 @@ def grammar_from_phrases(phrases: Iterable[str]) -> Grammar:
     return Grammar({"phrases": Rule(body, "phrases")}, ("phrases",))
 
 
-def grammar_from_machine(machine: Machine, symbols: Mapping[int, str], name: str) -> Grammar:
+def grammar_from_machine(machine: ArrayFst, symbols: Mapping[int, str], name: str) -> Grammar:
     """Return the grammar of a word acceptor, as one rule named after the file or label `name`."""
     rule = Path(name).stem or "grammar"
     return Grammar({rule: Rule(network_of(machine, symbols, str(name)), str(name))}, (rule,))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import decode_text, read_text
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.openfst import MAGIC, acceptor_from_text, machine_from_bytes, symbols_from_text
 from wfst_asr.grammar.document import Document
 from wfst_asr.grammar.nodes import Network
@@ -85,7 +85,7 @@ def read_openfst(data: bytes, path: Path, document: Document) -> None:
     document.define(document.name.removesuffix(".fst"), body, None, public=True)
 
 
-def network_of(machine: Machine, symbols: Mapping[int, str], name: str) -> Network:
+def network_of(machine: ArrayFst, symbols: Mapping[int, str], name: str) -> Network:
     """Return a word acceptor with its costs unchanged; raise SourceError if it is not one.
 
     Back-off marks (#0) and sentence marks (<s>, </s>), as in Kaldi's G, read no word.
@@ -109,7 +109,7 @@ def network_of(machine: Machine, symbols: Mapping[int, str], name: str) -> Netwo
     return _trimmed(machine.start, list(zip(*columns, strict=True)), finals)
 
 
-def _has_negative_cycle(machine: Machine) -> bool:
+def _has_negative_cycle(machine: ArrayFst) -> bool:
     """Run Bellman-Ford from all states at once; without such a cycle it soon settles."""
     distance = np.zeros(machine.num_states)
     for _ in range(min(machine.num_states, _MAX_PASSES) + 1):

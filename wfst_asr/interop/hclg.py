@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Ints, within
 from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import read_bytes, read_text
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.openfst import machine_from_bytes, symbols_from_text
 from wfst_asr.core.phones import Position, position_of
 from wfst_asr.hmm.topology import MAX_STATES
@@ -59,7 +59,7 @@ def _read_words(path: Path) -> tuple[str, ...]:
     return tuple(symbols.get(number, "") for number in range(max(symbols) + 1))
 
 
-def _misfit(machine: Machine, label: Ints, state: Ints, onward: Ints) -> str | None:
+def _misfit(machine: ArrayFst, label: Ints, state: Ints, onward: Ints) -> str | None:
     """Say why these input labels cannot be the transitions that the tables describe."""
     if not within(machine.ilabel, 0, len(label)):
         return f"it reads label {machine.ilabel.max()}, and the model has {len(label) - 1}"

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Doubles, Indices, Ints, freeze_fields, frozen, offsets_of, within
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.result import Alternative, Word
 from wfst_asr.core.words import fold
 from wfst_asr.lattice import confusion
@@ -148,11 +148,11 @@ class WordLattice:
             graph_cost=self.graph_cost[keep], loglike=self.loglike[keep],
         )  # fmt: skip
 
-    def to_machine(self) -> Machine:
+    def to_machine(self) -> ArrayFst:
         """Return the acceptor of the same nodes, labels and `costs`."""
         final = np.append(np.full(len(self.seconds) - 1, np.inf), 0).astype(np.float32)
         labels = self.label, self.label
-        return Machine(0, final, self.source, self.target, *labels, self.costs.astype(np.float32))
+        return ArrayFst(0, final, self.source, self.target, *labels, self.costs.astype(np.float32))
 
     def nbest(self, count: int) -> list[Alternative]:
         """Return up to `count` different sentences, best first, each with its probability."""

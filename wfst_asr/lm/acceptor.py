@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from wfst_asr.core.machine import Machine
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.lm.ngram import BEGIN, END, ROOT, NGram
 
 
-def to_machine(ngram: NGram, *, backoff_label: int = 0) -> Machine:
+def to_machine(ngram: NGram, *, backoff_label: int = 0) -> ArrayFst:
     """Return an acceptor in which label i is `ngram.words[i]`, with arcs grouped by kind.
 
     State 0 is the empty history. Back-off arcs carry `backoff_label` on both tapes, and with a
@@ -39,4 +39,4 @@ def to_machine(ngram: NGram, *, backoff_label: int = 0) -> Machine:
     kept = np.isfinite(cost)
     label = label[kept]
     target = state[reached[kept]]
-    return Machine(int(state[BEGIN]), final, source[kept], target, label, label, cost[kept])
+    return ArrayFst(int(state[BEGIN]), final, source[kept], target, label, label, cost[kept])

@@ -96,7 +96,9 @@ class TextDecoder:
             for context, span, mask, text in zip(contexts, spans, masks, texts, strict=True):
                 keys, values = (part[:, span] for part in fresh)
                 if context.text:
-                    keys, values = map(np.hstack, zip(context.text[index], (keys, values), strict=True))
+                    keys, values = map(
+                        np.hstack, zip(context.text[index], (keys, values), strict=True)
+                    )
                 text.append((keys, values))
                 mixed[span] = attend(queries[:, span], keys, values, mask)
             x += layer.linear("self_attn.out_proj", mixed)

@@ -61,7 +61,9 @@ class Whisper:
         pin = hub.PINS.get(name or "")
         self.name = name or self.folder.resolve().name
         padding = self._checked(pin.sha256 if pin and pin.size == size else None)
-        self.decoder = TextDecoder(weights.within("model.decoder"), config["decoder_layers"], padding)
+        self.decoder = TextDecoder(
+            weights.within("model.decoder"), config["decoder_layers"], padding
+        )
 
     def _checked(self, sha256: str | None) -> Floats:
         """Check the files, and return the decoder's padding. The cache keeps both outcomes."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Bools, Floats, Indices, Ints, freeze_fields, frozen, within
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.order import topological_order
 
 NO_COLUMN = 0xFFFF
@@ -94,7 +94,7 @@ class Graph:
     @classmethod
     def of(
         cls,
-        machine: Machine,
+        machine: ArrayFst,
         pdf: Indices,
         mark: Indices,
         loops: tuple[Indices, Floats] | None = None,
@@ -191,7 +191,7 @@ class Graph:
         return np.append(self.pdfs, np.int32(-1))
 
 
-def _arc_order(machine: Machine, emits: Bools, keep: Bools) -> Ints:
+def _arc_order(machine: ArrayFst, emits: Bools, keep: Bools) -> Ints:
     """Return the kept arcs by source, with epsilon arcs first and then the cheapest."""
     key = machine.source.astype(np.int64) << 1
     key |= emits
@@ -202,7 +202,7 @@ def _arc_order(machine: Machine, emits: Bools, keep: Bools) -> Ints:
     return np.argsort(key, kind="stable")[: np.count_nonzero(keep)].astype(np.int32)
 
 
-def _plain_loops(machine: Machine, pdf: Indices, mark: Indices) -> Indices:
+def _plain_loops(machine: ArrayFst, pdf: Indices, mark: Indices) -> Indices:
     """Return, for each state that has one, a self-loop that only prolongs the step before it."""
     heard = pdf.astype(np.int32)[machine.ilabel]
     loops = np.flatnonzero((machine.source == machine.target) & (machine.olabel == 0))

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-from wfst_asr.api.graphs import GraphRequest
 from wfst_asr.api.recognizer import Recognizer
+from wfst_asr.compiler.compiled import CompiledGraph
+from wfst_asr.compiler.request import GraphRequest
 from wfst_asr.core.errors import AsrError
-from wfst_asr.decode.compiled import CompiledGraph
 from wfst_asr.fst.bounded import LimitError, run_bounded
 from wfst_asr.model.model import Model
 from wfst_asr.server.limits import Limits, Refusal, too_large
@@ -101,8 +101,8 @@ class Grammars:
 
 
 def _build(wish: Wish, request: GraphRequest, model: Model) -> tuple[CompiledGraph, dict[str, Any]]:
-    from wfst_asr.api.build import build_graph
-    from wfst_asr.api.check import check
+    from wfst_asr.compiler.build import build_graph
+    from wfst_asr.diagnostics.check import check
     from wfst_asr.grammar.load import grammar_from_phrases, grammar_from_text
 
     if wish.text:

@@ -11,7 +11,7 @@ from wfst_asr.core.arrays import Floats, Indices, Ints, offsets_of
 from wfst_asr.core.container import checksum
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.phones import Position, phone_of, position_of
-from wfst_asr.decode.forced import Forcer
+from wfst_asr.decode.forced import ForcedAligner
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.hmm.tree import CENTRE, LEFT, RIGHT, SLOT
 from wfst_asr.model.model import Model
@@ -72,7 +72,7 @@ def searches(
 ) -> Iterator[tuple[int, Search, Path | None]]:
     """Force each clip of at most `longest` frames; yield its index, the search and its path."""
     graph, features = training_graph(shard, model), shard.features(model.frontend)
-    forcer = Forcer(graph, model.emissions, pruning)
+    forcer = ForcedAligner(graph, model.emissions, pruning)
     for index, (span, start) in enumerate(zip(shard.spans, starts_of(graph), strict=True)):
         if span.stop - span.start <= longest:
             yield index, forcer.search, forcer.force(features[span], start)

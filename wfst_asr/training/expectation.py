@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
+from wfst_asr.adaptation.gaussians import gaussians_of
 from wfst_asr.compiler.hmm import STATE_MARK
 from wfst_asr.core.arrays import Doubles, Ints
 from wfst_asr.core.jit import kernel
 from wfst_asr.core.phones import phone_of
 from wfst_asr.emissions.base import Occupancy, Statistics
-from wfst_asr.estimate.gaussians import gaussians_of
 from wfst_asr.lattice.states import StateLattice
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning

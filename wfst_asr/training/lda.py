@@ -5,12 +5,12 @@ from typing import Annotated
 
 import numpy as np
 
+from wfst_asr.adaptation.fmllr import entries, speech_only
+from wfst_asr.adaptation.gaussians import gaussians_of
+from wfst_asr.adaptation.lda import accumulate_lda, accumulate_mllt, estimate_lda, estimate_mllt
 from wfst_asr.core.errors import AsrError
 from wfst_asr.emissions.base import Statistics
 from wfst_asr.emissions.diagonal import DiagonalGmm
-from wfst_asr.estimate.fmllr import entries, speech_only
-from wfst_asr.estimate.gaussians import gaussians_of
-from wfst_asr.estimate.lda import accumulate_lda, accumulate_mllt, estimate_lda, estimate_mllt
 from wfst_asr.features.frontend import Frontend, cosine_basis
 from wfst_asr.model.model import Model
 from wfst_asr.training.alignment import aligned_features, occupancy, read_alignment

@@ -5,18 +5,18 @@ from typing import Annotated
 
 import numpy as np
 
+from wfst_asr.adaptation.gaussians import gaussians_of
+from wfst_asr.adaptation.mmi import extended_baum_welch
 from wfst_asr.core.arrays import Bools, Doubles
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.progress import track
 from wfst_asr.emissions.base import Emissions, Occupancy, Statistics
-from wfst_asr.estimate.gaussians import gaussians_of
-from wfst_asr.estimate.mmi import extended_baum_welch
 from wfst_asr.hmm.tree import SLOT
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning
 from wfst_asr.training.alignment import read_alignment
+from wfst_asr.training.denominators import DenominatorLattices, store_rivals, unigram_graph
 from wfst_asr.training.recipes import Count, Within
-from wfst_asr.training.rivals import Rivals, store_rivals, unigram_graph
 from wfst_asr.training.sat import speaker_space
 from wfst_asr.training.shard import Shard
 from wfst_asr.training.trainer import Trainer
@@ -70,7 +70,11 @@ def _accumulate(shard: Shard, model: Model, boost: float) -> Statistics:
     """
     if not (arrays := shard.read("rivals")):
         return {}
-    rivals, gmm, features = Rivals(**arrays), gaussians_of(model), shard.features(model.frontend)
+    rivals, gmm, features = (
+        DenominatorLattices(**arrays),
+        gaussians_of(model),
+        shard.features(model.frontend),
+    )
     said = model.tree.lookup(read_alignment(shard)[:, : SLOT + 1])
     right = said[rivals.frame] == rivals.pdf
     posteriors = rivals.posteriors(boost * right - _SCALE * rivals.loglikes(gmm, features))

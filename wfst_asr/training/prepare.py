@@ -10,10 +10,10 @@ from wfst_asr.audio.read import describe_audio, read_audio
 from wfst_asr.compiler.hclg import side_by_side
 from wfst_asr.compiler.lg import PhoneGraphs
 from wfst_asr.compiler.transcript import Script, transcript_acceptor, written_words
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.container import pack_text, unpack_text
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.progress import track
 from wfst_asr.corpus.utterance import Utterance
 from wfst_asr.features.filterbank import Filterbank
@@ -88,10 +88,10 @@ def store_transcripts(trainer: Trainer, model: Model, script: Script) -> None:
     trainer.map(_store_graphs, graphs, script, copies=False)
 
 
-def phone_graphs(shard: Shard) -> Machine:
+def phone_graphs(shard: Shard) -> ArrayFst:
     """Return a shard's transcripts `side_by_side`, as machines from phone labels to words."""
     arrays = shard.read("transcripts")
-    return Machine(0, *(arrays[item.name] for item in fields(Machine)[1:]))
+    return ArrayFst(0, *(arrays[item.name] for item in fields(ArrayFst)[1:]))
 
 
 def transcript_words(shard: Shard) -> list[str]:
@@ -101,7 +101,7 @@ def transcript_words(shard: Shard) -> list[str]:
 
 def _store_graphs(shard: Shard, graphs: PhoneGraphs, script: Script) -> None:
     union = side_by_side([graphs.compose(transcript_acceptor(c.text, script)) for c in shard.clips])
-    arrays = {item.name: getattr(union, item.name) for item in fields(Machine)[1:]}
+    arrays = {item.name: getattr(union, item.name) for item in fields(ArrayFst)[1:]}
     shard.write("transcripts", arrays | {"words": pack_text("\n".join(script.words))})
 
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import numpy as np
 
+from wfst_asr.adaptation.fmllr import entries, speech_only
+from wfst_asr.adaptation.gaussians import gaussians_of
 from wfst_asr.core.arrays import Floats
 from wfst_asr.emissions.base import Emissions, Statistics
 from wfst_asr.emissions.codebooks import Discrete, SemiContinuous, k_means, stream_bounds
 from wfst_asr.emissions.full import FullGmm
-from wfst_asr.estimate.fmllr import entries, speech_only
-from wfst_asr.estimate.gaussians import gaussians_of
 from wfst_asr.model.model import Model
 from wfst_asr.training.alignment import aligned_features, realign
 from wfst_asr.training.em import refine, with_transitions

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from wfst_asr.adaptation.fmllr import accumulate_fmllr, entries, estimate_fmllr, speech_only
+from wfst_asr.adaptation.gaussians import gaussians_of
 from wfst_asr.core.arrays import Indices
 from wfst_asr.emissions.base import Occupancy, Statistics
 from wfst_asr.emissions.diagonal import moments
-from wfst_asr.estimate.fmllr import accumulate_fmllr, entries, estimate_fmllr, speech_only
-from wfst_asr.estimate.gaussians import gaussians_of
 from wfst_asr.model.model import Model
 from wfst_asr.training.alignment import aligned_features, occupancy, read_alignment
 from wfst_asr.training.em import refine, with_transitions

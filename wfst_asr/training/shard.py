@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wfst_asr.adaptation.vtln import warped
 from wfst_asr.core.arrays import Floats, Indices, offsets_of
 from wfst_asr.core.container import Arrays, checksum
 from wfst_asr.core.files import replacing, write_whole
-from wfst_asr.estimate.vtln import warped
 from wfst_asr.features.frontend import Frontend, apply_affine, repeat_edges
 from wfst_asr.features.normalise import CausalNormaliser, Norm, normalise
 

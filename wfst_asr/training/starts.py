@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Doubles, Indices, Ints
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import SILENCE, Position, label_of, phone_of, unstressed
 from wfst_asr.corpus.lines import Interval
 from wfst_asr.corpus.transcripts import read_segmentation
@@ -57,7 +57,7 @@ def _even_states(labels: Indices, edges: Doubles, frames: int, model: Model) -> 
     return tabulate(labels, phone, ((place - phone) * sizes[phone]).astype(int), model)
 
 
-def _plain_readings(union: Machine) -> list[Indices]:
+def _plain_readings(union: ArrayFst) -> list[Indices]:
     """Return one pause-free phone sequence through each machine of a `side_by_side` union."""
     cheapest_last = np.lexsort((-union.cost, union.ilabel != _PAUSE))
     onward = np.full(union.num_states, -1)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from wfst_asr.estimate.gaussians import gaussians_of
-from wfst_asr.estimate.vtln import WARP_FRAMES, estimate_warp
+from wfst_asr.adaptation.gaussians import gaussians_of
+from wfst_asr.adaptation.vtln import WARP_FRAMES, estimate_warp
 from wfst_asr.model.model import Model
 from wfst_asr.training.em import refine
 from wfst_asr.training.recipes import Count, Share

@@ -4,13 +4,13 @@ from itertools import combinations, pairwise, product
 import numpy as np
 import pytest
 
-from wfst_asr.api.build import pronouncer_for
-from wfst_asr.api.models import load_model
+from wfst_asr.compiler.sources import pronouncer_for
 from wfst_asr.core.result import Phone, Result, Span, Word
 from wfst_asr.decode.align.clips import LONGEST_CLIP, agreeing_clips
 from wfst_asr.decode.align.diff import longest_rising
 from wfst_asr.decode.align.graph import passage_graph
 from wfst_asr.decode.align.text import Text
+from wfst_asr.interop.models import load_model
 from wfst_asr.lexicon.rules import rules_from_text
 
 

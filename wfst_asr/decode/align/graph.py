@@ -16,8 +16,8 @@ from wfst_asr.compiler.context import apply_context
 from wfst_asr.compiler.hclg import freeze
 from wfst_asr.compiler.hmm import StateMachine, apply_hmms, tie
 from wfst_asr.compiler.lexicon import OPTIONAL_SILENCE
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import ANY_SPEECH, Position, label_of
 from wfst_asr.decode.align.text import Passage
 from wfst_asr.decode.segments import Segments
@@ -56,7 +56,7 @@ def segments_of(path: Path) -> Segments:
     return Segments.of(replace(path, mark=mark, word=word))
 
 
-def _with_detours(machine: Machine, pauses: Indices, passage: Passage) -> Machine:
+def _with_detours(machine: ArrayFst, pauses: Indices, passage: Passage) -> ArrayFst:
     """Bypass each arc of `pauses` that comes before a written word, or after the last."""
     after_all = len(passage.owner)
     coming = _next_labels(machine, after_all)[pauses]
@@ -85,10 +85,10 @@ def _with_detours(machine: Machine, pauses: Indices, passage: Passage) -> Machin
         zeros = np.zeros(len(source), np.int32)
         parts.append((source, target, zeros, zeros + word, zeros + np.float32(cost)))
     final = np.append(machine.final, np.full(2 * len(detours), np.inf, np.float32))
-    return Machine(machine.start, final, *map(np.concatenate, zip(*parts, strict=True)))
+    return ArrayFst(machine.start, final, *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _next_labels(machine: Machine, after_all: int) -> Indices:
+def _next_labels(machine: ArrayFst, after_all: int) -> Indices:
     """Return the lowest label that a path can write first, from each arc of an acyclic machine."""
     coming = np.where(machine.olabel > 0, machine.olabel, np.int32(after_all))
     blank = np.flatnonzero(machine.olabel == 0)

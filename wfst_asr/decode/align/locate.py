@@ -7,8 +7,8 @@ fall along one diagonal against the text's phones, as in the FASTA search of seq
 import numpy as np
 
 from wfst_asr.compiler.hclg import compile_graph
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices, ranges
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, Position, label_of, phone_of, unstressed
 from wfst_asr.decode.align.sound import Sound
 from wfst_asr.decode.align.text import Text
@@ -75,7 +75,7 @@ class Locator:
         return (kinds[:-2] * size + kinds[1:-1]) * size + kinds[2:]
 
 
-def _bigram(phones: Indices, size: int) -> Machine:
+def _bigram(phones: Indices, size: int) -> ArrayFst:
     """Return an acceptor of the pairs of phones in a text, with a pause allowed anywhere."""
     phones = phones[phones > ANY_SPEECH].astype(np.int64)
     seen, totals = np.unique(phones, return_counts=True)
@@ -87,4 +87,4 @@ def _bigram(phones: Indices, size: int) -> Machine:
     source, target = np.append(source, SILENCE), np.append(target, SILENCE)
     cost = -_BIGRAM_WEIGHT * np.log(np.concatenate([*chances, [0.5]]))
     labels = label_of(target, np.where(target == SILENCE, Position.BETWEEN, Position.INSIDE))
-    return Machine(SILENCE, np.zeros(size, np.float32), source, target, labels, labels * 0, cost)
+    return ArrayFst(SILENCE, np.zeros(size, np.float32), source, target, labels, labels * 0, cost)

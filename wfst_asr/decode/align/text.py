@@ -9,9 +9,9 @@ import numpy as np
 from wfst_asr.compiler.lexicon import pronunciations_of
 from wfst_asr.compiler.lg import PhoneGraphs
 from wfst_asr.compiler.transcript import Script, readings_acceptor
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Bools, Indices, Ints, offsets_of, ranges
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.g2p.pronouncer import Pronouncer
@@ -31,7 +31,7 @@ class Passage(NamedTuple):
         spoken: (L,) the word that is said. Label 0 is epsilon.
     """
 
-    machine: Machine
+    machine: ArrayFst
     owner: Indices
     opens: Bools
     spoken: list[str]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wfst_asr as asr
-from wfst_asr.api.calibrate import Trial, choose_threshold, upper_bound
+from wfst_asr.diagnostics.calibrate import Trial, choose_threshold, upper_bound
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SPEECH = Path(__file__).parents[1] / "speech"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from wfst_asr.api.check import check
+from wfst_asr.diagnostics.check import check
 from wfst_asr.grammar.load import grammar_from_text
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfst_asr.adaptation.fmllr import PRIOR_FRAMES, accumulate_fmllr, estimate_fmllr, speech_only
+from wfst_asr.adaptation.vtln import estimate_warp, warped
 from wfst_asr.core.arrays import Floats, Ints
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm
-from wfst_asr.estimate.fmllr import PRIOR_FRAMES, accumulate_fmllr, estimate_fmllr, speech_only
-from wfst_asr.estimate.vtln import estimate_warp, warped
 from wfst_asr.features.frontend import SPECTRAL, Frontend, repeat_edges
 from wfst_asr.features.normalise import normalise
 from wfst_asr.model.model import Model

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfst_asr.api.calibrate import means_the_same
-from wfst_asr.api.check import check
 from wfst_asr.api.recognizer import Recognizer, name_of
 from wfst_asr.audio.find import RAW_SUFFIXES
 from wfst_asr.audio.health import AudioHealth, examine
@@ -23,6 +21,8 @@ from wfst_asr.core.words import GARBAGE, fold
 from wfst_asr.decode.confidence import gather_evidence, probabilities
 from wfst_asr.decode.decoder import Heard
 from wfst_asr.decode.recording import result_of
+from wfst_asr.diagnostics.calibrate import means_the_same
+from wfst_asr.diagnostics.check import check
 from wfst_asr.grammar.load import grammar_from_phrases
 
 MAX_SECONDS = 40.0
@@ -123,7 +123,7 @@ class Explanation:
 
     def plot(self, path: PathArg) -> None:
         """Draw the spectrogram and the alignment as a PNG, SVG or PDF file."""
-        from wfst_asr.api.pictures import draw_explanation
+        from wfst_asr.diagnostics.pictures import draw_explanation
 
         draw_explanation(self, path)
 

@@ -11,8 +11,8 @@ from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg, replacing
 
 if TYPE_CHECKING:
-    from wfst_asr.api.calibrate import Calibration
-    from wfst_asr.api.explain import Explanation, Fit
+    from wfst_asr.diagnostics.calibrate import Calibration
+    from wfst_asr.diagnostics.explain import Explanation, Fit
 
 _FORMATS = "png", "svg", "pdf"
 _BLUE, _RED, _AMBER = "#0072b2", "#d55e00", "#e69f00"

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from wfst_asr.adaptation.fmllr import entries
 from wfst_asr.core.arrays import Floats
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm
-from wfst_asr.estimate.fmllr import entries
 from wfst_asr.features.frontend import Frontend, apply_affine
 from wfst_asr.features.warp import warp_matrix
 

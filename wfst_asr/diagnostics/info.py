@@ -117,7 +117,7 @@ def _model(path: Path) -> Facts:
 
 
 def _graph(path: Path) -> Facts:
-    from wfst_asr.decode.compiled import CompiledGraph
+    from wfst_asr.compiler.compiled import CompiledGraph
 
     compiled = CompiledGraph.load(path)
     graph, grammar = compiled.graph, compiled.grammar

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from wfst_asr.adaptation.rows import best_rows, weighted_scatters
 from wfst_asr.core.arrays import Doubles, Floats, Indices
 from wfst_asr.emissions.base import Occupancy, Statistics
 from wfst_asr.emissions.diagonal import DiagonalGmm, moments
-from wfst_asr.estimate.rows import best_rows, weighted_scatters
 
 _RIDGE = 1e-6  # keeps scatters invertible when a dimension is constant or data are few
 _SWEEPS = 100

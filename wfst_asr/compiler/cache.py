@@ -11,10 +11,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg, reading
 from wfst_asr.core.resources import bundled, cache_folder
-from wfst_asr.decode.compiled import CompiledGraph
 
 MAX_CACHE_BYTES = 4 << 30
 _HASHED_UP_TO = 64 << 20  # reading a larger file would take longer than loading its graph

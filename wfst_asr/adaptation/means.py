@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from wfst_asr.adaptation.fmllr import smoothed
+from wfst_asr.adaptation.rows import weighted_scatters
 from wfst_asr.core.arrays import Bools, Doubles, Indices
 from wfst_asr.emissions.diagonal import DiagonalGmm
-from wfst_asr.estimate.fmllr import smoothed
-from wfst_asr.estimate.rows import weighted_scatters
 
 
 def map_adapted(gmm: DiagonalGmm, sums: Doubles, *, prior_frames: float = 10.0) -> DiagonalGmm:

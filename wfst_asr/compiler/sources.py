@@ -1,4 +1,4 @@
-"""From a request's files to G, a lexicon for its words, and the compiled graph."""
+"""From a request's files to G and a lexicon for its words."""
 
 import logging
 from collections.abc import Sequence
@@ -7,19 +7,15 @@ from os import PathLike
 
 import numpy as np
 
-from wfst_asr.api.graphs import GraphRequest
-from wfst_asr.api.pronounce import pronouncer_for
 from wfst_asr.compiler.grammar import WordGraph, g_from_automaton, g_from_ngram, phone_loop
-from wfst_asr.compiler.hclg import compile_graph
 from wfst_asr.compiler.lg import compile_lg
+from wfst_asr.compiler.request import GraphRequest
 from wfst_asr.compiler.transcript import Script
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.openfst import machine_from_bytes
 from wfst_asr.core.words import GARBAGE, fold
-from wfst_asr.decode.compiled import CompiledGraph
-from wfst_asr.fst.convert import require_pynini
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.grammar.automaton import build_automaton
 from wfst_asr.grammar.link import require_sayable
@@ -30,7 +26,6 @@ from wfst_asr.lexicon.entries import Lexicon
 from wfst_asr.lexicon.rules import Rules, read_rules, rules_from_text
 from wfst_asr.lm.arpa import read_arpa
 from wfst_asr.model.model import Model
-from wfst_asr.search.graph import Graph
 
 _log = logging.getLogger(__name__)
 
@@ -55,12 +50,12 @@ class Sources:
     word_cost: float = 0.0
 
     @property
-    def weighted_g(self) -> Machine:
+    def weighted_g(self) -> ArrayFst:
         """G with the cost of each word added."""
         g = self.g.machine
         return replace(g, cost=np.where(g.ilabel > 0, g.cost + np.float32(self.word_cost), g.cost))
 
-    def lg(self, model: Model) -> Machine:
+    def lg(self, model: Model) -> ArrayFst:
         """Return L composed with G, determinised and minimised."""
         return compile_lg(
             self.weighted_g, self.g.words, self.lexicon, model.phones, rules=self.rules,
@@ -68,27 +63,17 @@ class Sources:
         )  # fmt: skip
 
 
-def build_graph(request: GraphRequest, model: Model) -> CompiledGraph:
-    """Compile a grammar or an n-gram, without the cache."""
-    require_pynini()
-    sources = gather_sources(request, model)
-    pause_cost = model.settings.pause_cost if sources.grammar else 0.0
-    graph = _without_paths(sources.grammar) or compile_graph(
-        sources.lg(model), model, pause_cost=pause_cost
-    )
-    return CompiledGraph(
-        graph, sources.g.words, model.tying_id, sources.grammar, sources.readings,
-        tuple(sources.guessed),
+def pronouncer_for(
+    model: Model,
+    lexicons: PathArg | Sequence[PathArg] = (),
+    g2p: PathArg | None = None,
+    language: str | None = None,
+) -> Pronouncer:
+    """Return what says words with a model's phones, with these lexicon files over its own."""
+    return Pronouncer(
+        model.lexicon, extra=lexicons, phones=model.phones, language=language or model.language,
+        g2p=g2p, spelled=model.spelled,
     )  # fmt: skip
-
-
-def _without_paths(grammar: Grammar | None) -> Graph | None:
-    """Return a graph that matches nothing if every branch needs a list that is still empty."""
-    if grammar is None or not set(grammar.roots) < set(grammar.empty):
-        return None
-    lists = ", ".join(f"<{rule}>" for rule in grammar.empty if rule not in grammar.roots)
-    _log.warning("Nothing can match while these rules are empty: %s", lists)
-    return Graph.of(Machine.of([], {}), np.array([-1]), np.array([0]))
 
 
 def rules_for(model: Model, path: PathArg | None) -> list[Rules]:
@@ -103,7 +88,7 @@ def gather_sources(request: GraphRequest, model: Model) -> Sources:
     if request.phone_loop:
         g, lexicon = phone_loop(model.phones)
         return Sources(g, lexicon, rules)
-    pronouncer = pronouncer_for(model, request.lexicons, request.g2p)
+    pronouncer = pronouncer_for(model, request.lexicons, request.g2p, request.language)
     if request.lm is not None:
         g = g_from_ngram(read_arpa(request.lm))
         lexicon, guessed = _pronounce_ngram_words(g.words[1:], pronouncer)

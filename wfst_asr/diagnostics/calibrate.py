@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfst_asr.api.check import SentenceReport, check
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
@@ -19,6 +18,7 @@ from wfst_asr.core.progress import track
 from wfst_asr.core.result import Result
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.corpus.read import Utterance, read_corpus
+from wfst_asr.diagnostics.check import SentenceReport, check
 from wfst_asr.model.model import Model
 
 CERTAINTY = 0.95
@@ -116,7 +116,7 @@ class Calibration:
 
     def plot(self, path: PathArg) -> None:
         """Draw the trade-off as a PNG, SVG or PDF file."""
-        from wfst_asr.api.pictures import draw_calibration
+        from wfst_asr.diagnostics.pictures import draw_calibration
 
         draw_calibration(self, path)
 

@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 
+from wfst_asr.adaptation.fmllr import entries, speech_only
+from wfst_asr.adaptation.gaussians import gaussians_of
+from wfst_asr.adaptation.means import map_adapted, mllr_adapted
+from wfst_asr.adaptation.speaker import Sample, features_of, fit_frontend, occupancy_of
+from wfst_asr.adaptation.vtln import log_spread
 from wfst_asr.core.arrays import Doubles, Floats
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm
-from wfst_asr.estimate.fmllr import entries, speech_only
-from wfst_asr.estimate.gaussians import gaussians_of
-from wfst_asr.estimate.means import map_adapted, mllr_adapted
-from wfst_asr.estimate.speaker import Sample, features_of, fit_frontend, occupancy_of
-from wfst_asr.estimate.vtln import log_spread
 from wfst_asr.model.model import Model
 
 Method = Literal["fmllr", "mllr", "map"]

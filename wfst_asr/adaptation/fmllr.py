@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wfst_asr.adaptation.rows import best_rows, weighted_scatters
 from wfst_asr.core.arrays import Doubles, Floats, Indices
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm, moments
-from wfst_asr.estimate.rows import best_rows, weighted_scatters
 from wfst_asr.features.frontend import apply_affine
 from wfst_asr.model.model import Model
 

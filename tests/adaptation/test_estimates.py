@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from wfst_asr.adaptation.fmllr import FmllrStatistics, accumulate_fmllr, entries, estimate_fmllr
+from wfst_asr.adaptation.lda import accumulate_lda, accumulate_mllt, estimate_lda, estimate_mllt
+from wfst_asr.adaptation.means import map_adapted, mllr_adapted
+from wfst_asr.adaptation.mmi import expected_moments, extended_baum_welch
+from wfst_asr.adaptation.rows import best_rows, weighted_scatters
+from wfst_asr.adaptation.vtln import estimate_warp, warped
 from wfst_asr.emissions.base import Occupancy
 from wfst_asr.emissions.diagonal import DiagonalGmm
-from wfst_asr.estimate.fmllr import FmllrStatistics, accumulate_fmllr, entries, estimate_fmllr
-from wfst_asr.estimate.lda import accumulate_lda, accumulate_mllt, estimate_lda, estimate_mllt
-from wfst_asr.estimate.means import map_adapted, mllr_adapted
-from wfst_asr.estimate.mmi import expected_moments, extended_baum_welch
-from wfst_asr.estimate.rows import best_rows, weighted_scatters
-from wfst_asr.estimate.vtln import estimate_warp, warped
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.frontend import Frontend, apply_affine, compose, repeat_edges
 

@@ -9,7 +9,7 @@ from wfst_asr.core.arrays import Floats, Ints, freeze_fields, within
 
 
 @dataclass(frozen=True, eq=False)
-class Machine:
+class ArrayFst:
     """S states and A arcs in any order. Label 0 is epsilon; an acceptor has equal labels.
 
     Attributes:
@@ -57,7 +57,7 @@ class Machine:
         finals: Mapping[int, float],
         *,
         start: int = 0,
-    ) -> "Machine":
+    ) -> "ArrayFst":
         """Build from (source, target, ilabel, olabel, cost) rows and the final states' costs."""
         rows = np.array(list(arcs), dtype=np.float64).reshape(-1, 5)
         final = np.full(max(start, *finals, int(rows[:, :2].max(initial=0))) + 1, np.inf, "f4")

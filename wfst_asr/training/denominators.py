@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wfst_asr.compiler.hclg import compile_graph
+from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Doubles, Floats, Ints
-from wfst_asr.core.machine import Machine
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, Position, label_of, phone_of, position_of
 from wfst_asr.emissions.base import Emissions
 from wfst_asr.hmm.tree import CENTRE
@@ -26,7 +26,7 @@ _SEARCH_BLOCK, _RESCORE_BLOCK = 1024, 64
 _PAUSE = label_of(SILENCE, Position.BETWEEN)
 
 
-class Rivals(NamedTuple):
+class DenominatorLattices(NamedTuple):
     """A shard's lattices end to end, as A arcs over N distinct pairs of a frame and a pdf.
 
     Attributes:
@@ -70,7 +70,7 @@ def unigram_graph(trainer: Trainer, model: Model) -> Graph:
     return compile_graph(word_loop(dict(counts.most_common(_MOST_WORDS))), model)
 
 
-def word_loop(counts: dict[tuple[int, ...], int]) -> Machine:
+def word_loop(counts: dict[tuple[int, ...], int]) -> ArrayFst:
     """Return a prefix tree of phone labels whose leaves lead back to its root, with no outputs."""
     passing = Counter[tuple[int, ...]]()
     for word, count in counts.items():
@@ -82,7 +82,7 @@ def word_loop(counts: dict[tuple[int, ...], int]) -> Machine:
         for path, count in passing.items()
         if path
     ]
-    return Machine.of(arcs, {0: 0.0})
+    return ArrayFst.of(arcs, {0: 0.0})
 
 
 def _count_words(shard: Shard) -> Counter[tuple[int, ...]]:
@@ -97,7 +97,7 @@ def _count_words(shard: Shard) -> Counter[tuple[int, ...]]:
 def store_rivals(
     shard: Shard, model: Model, graph: Graph, pruning: Pruning, fraction: float
 ) -> None:
-    """Decode an evenly spread `fraction` of the aligned clips, and keep their `Rivals`."""
+    """Decode an evenly spread `fraction` of the aligned clips, and keep their lattices."""
     features, alignment = shard.features(model.frontend), read_alignment(shard)
     search, scorer = Search(graph, pruning), model.emissions.scorer(graph.pdfs)
     parts, nodes, pairs = [], 0, 0
@@ -111,19 +111,23 @@ def store_rivals(
         if (lattice := search.lattice()) is not None:
             parts.append(_shifted(lattice, nodes, pairs, span.start))
             nodes, pairs = nodes + lattice.num_nodes - 1, pairs + len(parts[-1].frame)
-    arrays = dict(zip(Rivals._fields, map(np.concatenate, zip(*parts, strict=True)), strict=False))
+    arrays = dict(
+        zip(
+            DenominatorLattices._fields, map(np.concatenate, zip(*parts, strict=True)), strict=False
+        )
+    )
     if arrays:
         arrays["pair"][arrays["pair"] < 0] = pairs
     shard.write("rivals", arrays)
 
 
-def _shifted(lattice: StateLattice, node: int, pair: int, frame: int) -> Rivals:
+def _shifted(lattice: StateLattice, node: int, pair: int, frame: int) -> DenominatorLattices:
     emits = lattice.pdf >= 0
     keys = lattice.frames()[lattice.source[emits]].astype(np.int64) << 32 | lattice.pdf[emits]
     distinct, numbers = np.unique(keys, return_inverse=True)
     pairs = np.full(len(emits), -1, np.int32)
     pairs[emits] = numbers + pair
-    return Rivals(
+    return DenominatorLattices(
         lattice.source + np.int32(node), lattice.target + np.int32(node), lattice.graph_cost,
         pairs, ((distinct >> 32) + frame).astype(np.int32), distinct.astype(np.int32),
     )  # fmt: skip

@@ -1,0 +1,1 @@
+"""What tells users why a result came out as it did: `explain`, `calibrate`, `check` and `info`."""
