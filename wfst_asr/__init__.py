@@ -54,7 +54,7 @@ _HOMES = {
     "write_alignment": "api.save_alignment",
     "Stream": "api.stream",
     "transcribe_pipe": "api.pipe",
-    "microphones": "api.microphone",
+    "microphones": "audio.microphone",
     "pronounce": "api.pronounce",
     "read_audio": "audio.read",
     "Utterance": "corpus.utterance",

@@ -1,6 +1,7 @@
 """Audio that is still arriving: chunks of any size, and the header of a pipe."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
@@ -39,6 +40,13 @@ class Layout:
         if self.encoding not in _WIDTHS:
             problem = f"a stream cannot be encoded as {self.encoding}"
             raise AsrError(problem, f"choose from {', '.join(_WIDTHS)}")
+
+
+class Live(NamedTuple):
+    """Audio that comes with no stated length."""
+
+    layout: Layout
+    chunks: Iterator[bytes]
 
 
 class Intake:

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from wfst_asr.api.microphone import listen, microphones
+from wfst_asr.api.microphone import listen
 from wfst_asr.api.recognizer import Recognizer
+from wfst_asr.audio.microphone import microphones
 from wfst_asr.cli import options
 from wfst_asr.decode.endpoint import Endpointing
 from wfst_asr.evaluate.formats import format_result

@@ -9,9 +9,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from wfst_asr.api.microphone import record
-from wfst_asr.api.pipe import Live, open_pipe
 from wfst_asr.api.spotter import DEFAULT_SENSITIVITY, Spotter
+from wfst_asr.audio.live import Live
+from wfst_asr.audio.microphone import record
+from wfst_asr.audio.pipe import open_pipe
 from wfst_asr.audio.read import find_audio
 from wfst_asr.cli import options
 from wfst_asr.cli.listen import Device, Seconds
