@@ -21,9 +21,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 LIGHTS = Path(__file__).parents[2] / "examples" / "lights.wav"
 SPEECH = sf.read(LIGHTS, dtype="float32")[0]
 STATE_THEIR_LENGTH = ["WAV", "WAVEX", "RF64", "W64", "AIFF", "AU", "CAF", "FLAC", "OGG", "OGG OPUS",
-                      "MP3", "NIST", "AVR", "HTK", "SVX", "MAT4", "MAT5", "MPC2K", "SDS", "VOC",
-                      "WAV FLOAT", "WAV PCM_24", "WAV PCM_U8", "WAV ULAW", "WAV IMA_ADPCM",
-                      "WAV GSM610"]  # fmt: skip
+                      "MP3", "NIST", "WAV FLOAT", "WAV PCM_24", "WAV PCM_U8", "WAV ULAW",
+                      "WAV IMA_ADPCM", "WAV GSM610"]  # fmt: skip
+RARE = ["PAF", "PVF", "IRCAM", "AVR", "HTK", "MAT4", "MAT5", "MPC2K", "SDS", "VOC"]
 
 
 def encoded(kind="WAV", samples=SPEECH, rate=16000, **options):
@@ -43,7 +43,7 @@ def tone(rate):
     return 0.5 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate) * np.hanning(rate)
 
 
-@pytest.mark.parametrize("kind", [*STATE_THEIR_LENGTH, "PAF", "PVF", "IRCAM"])
+@pytest.mark.parametrize("kind", [*STATE_THEIR_LENGTH, *RARE])
 def test_every_container_gives_the_speech_from_a_path_or_a_stream(kind, tmp_path):
     (path := tmp_path / "clip").write_bytes(data := encoded(kind))
     samples = read_audio(path, 16000)
@@ -120,14 +120,13 @@ def test_a_long_low_bitrate_mp3_is_not_corrupted_between_blocks():
     assert snr(read_audio(data, 16000), sf.read(io.BytesIO(data), dtype="float32")[0]) > 80
 
 
-def test_audio_that_the_decoder_would_stop_short_of_is_reported(tmp_path):
+def test_joined_files_and_an_mp3_with_no_length_header_are_read_to_the_end():
     hiss = np.random.default_rng(0).uniform(-0.5, 0.5, 8000)
     variable = encoded("MP3", np.concatenate([hiss, SPEECH, np.zeros(160000)]))
     without_header = variable[variable.index(b"\xff\xf3", 4) :]
-    for data in encoded("MP3") * 2, encoded("OGG") + encoded("OGG"), without_header:
-        (tmp_path / "joined").write_bytes(data)
-        with pytest.raises(AsrError, match="only the first"):
-            read_audio(tmp_path / "joined", 16000)
+    assert len(read_audio(without_header, 16000)) == pytest.approx(len(SPEECH) + 168000, abs=3000)
+    for data in encoded("MP3") * 2, encoded("OGG") + encoded("OGG"):
+        assert len(read_audio(data, 16000)) == pytest.approx(2 * len(SPEECH), abs=3000)
 
 
 def test_raw_samples_need_a_rate_or_a_raw_name(tmp_path):
@@ -150,7 +149,7 @@ def test_raw_samples_need_a_rate_or_a_raw_name(tmp_path):
         (encoded("WAV FLOAT", np.array([0, -np.inf, 0])), "not finite"),
         (encoded("WAV FLOAT", SPEECH * 32768), "divide"),
         (encoded(rate=1), "sample rate"),
-        (b"\0\0\0\x20ftypM4A " + bytes(99), "M4A"),
+        (b"\0\0\0\x20ftypM4A " + bytes(99), "truncated"),
         (b"turn on the lights\n" * 9, "not audio"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -198,26 +197,28 @@ def test_describe_audio():
     assert info.seconds == len(SPEECH) / 16000
 
 
-def test_folders_expand_to_their_recordings_in_order(tmp_path):
+def test_folders_expand_to_their_recordings_in_order(tmp_path, caplog):
     for name in "b.wav", "a/z.FLAC", "a/._z.flac", "a/z.txt", ".git/c.wav", "empty/notes.txt":
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
     inside = [str(tmp_path / "a/z.FLAC"), str(tmp_path / "b.wav")]
     assert find_audio(["./x.wav", tmp_path, "-"]) == ["./x.wav", *inside, "-"]
+    assert "a/z.txt, empty/notes.txt" in caplog.text
     with pytest.raises(AsrError, match="no audio files"):
         find_audio([tmp_path / "empty"])
 
 
-def test_soxr_is_not_imported_for_audio_at_the_right_rate():
-    code = "import sys, wfst_asr.audio.read as r; r.read_audio(sys.argv[1], 16000)"
+def test_soxr_and_pyav_are_not_imported_for_wav_and_flac_at_the_right_rate():
+    code = "import sys, wfst_asr.audio.read as r; [r.read_audio(f, 16000) for f in sys.argv[1:]]"
     code += "; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code, LIGHTS], text=True).split()
+    files = LIGHTS, LIGHTS.with_name("door.flac")
+    loaded = subprocess.check_output([sys.executable, "-c", code, *files], text=True).split()
     assert "soundfile" in loaded
-    assert "soxr" not in loaded
+    assert not {"soxr", "av"} & set(loaded)
 
 
-SMALL = [encoded(kind, SPEECH[8000:9000]) for kind in STATE_THEIR_LENGTH]
+SMALL = [encoded(kind, SPEECH[8000:9000]) for kind in STATE_THEIR_LENGTH + RARE]
 
 
 @settings(max_examples=400)

@@ -59,3 +59,11 @@ def test_resampling_does_not_depend_on_chunk_size_and_lags_little(rate):
 def test_an_unusable_rate_is_refused(rate):
     with pytest.raises(AsrError, match="sample rate"):
         Resampler(rate, 16000)
+
+
+def test_opposite_phase_is_righted_despite_an_offset():
+    speech = 0.05 * np.sin(np.arange(4000) / 5)
+
+    mixed = to_mono_float(np.column_stack([0.2 + speech, 0.2 - speech]))
+
+    assert mixed - mixed.mean() == pytest.approx(speech, abs=1e-3)

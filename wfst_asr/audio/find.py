@@ -1,5 +1,6 @@
 """Finding recordings by name, without opening them or importing a decoder."""
 
+import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,24 +11,31 @@ from wfst_asr.core.files import PathArg, reading
 RAW_SUFFIXES = (".raw", ".pcm")
 AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".opus", ".ogg", ".oga", ".mp3", ".aiff", ".aif",
                   ".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".nist", ".wave", ".voc",
+                  ".m4a", ".m4b", ".aac", ".wma", ".amr", ".ac3", ".mp2", ".ape", ".wv", ".spx",
+                  ".gsm", ".mka", ".weba", ".mp4", ".m4v", ".mov", ".3gp", ".webm", ".mkv", ".avi",
+                  ".wmv", ".flv", ".mpg", ".mpeg", ".mts", ".m2ts", ".ogv",
                   *RAW_SUFFIXES)  # fmt: skip
-# These cannot be read, but a recording in a folder should be reported, not passed over.
-_LISTED_SUFFIXES = (*AUDIO_SUFFIXES, ".m4a", ".aac", ".webm", ".wma", ".amr")
+_MAX_NAMED = 10
+_log = logging.getLogger(__name__)
 
 
 def find_audio(paths: Iterable[PathArg]) -> list[str]:
     """Replace each folder by the recordings under it, sorted. Other paths stay as given.
 
-    Raises SourceError for a folder that holds no recordings.
+    A warning names the files that are skipped. Raises SourceError for a folder of no recordings.
     """
     found = []
     for path in (os.fspath(path) for path in paths):
         if path == "-" or not os.path.isdir(path):  # noqa: PTH112 (Path raises on a long name)
             found.append(path)
             continue
-        inside = list(filter(is_audio_name, files_under(path)))
-        if not inside:
-            remedy = "give a folder of .wav, .flac, .ogg, .opus or .mp3 files, or name each file"
+        files = files_under(path)
+        if skipped := [str(file.relative_to(path)) for file in files if not is_audio_name(file)]:
+            more = f" and {len(skipped) - _MAX_NAMED} more" if skipped[_MAX_NAMED:] else ""
+            named = ", ".join(skipped[:_MAX_NAMED]) + more
+            _log.warning("%s: skipped what is not named as a recording: %s", path, named)
+        if not (inside := list(filter(is_audio_name, files))):
+            remedy = "give a folder of files such as .wav, .mp3 or .m4a, or name each file"
             raise SourceError(path, None, "there are no audio files in this folder", remedy)
         found += map(str, inside)
     return found
@@ -35,7 +43,7 @@ def find_audio(paths: Iterable[PathArg]) -> list[str]:
 
 def is_audio_name(path: Path) -> bool:
     """Tell whether a file's extension is that of a recording."""
-    return path.suffix.lower() in _LISTED_SUFFIXES
+    return path.suffix.lower() in AUDIO_SUFFIXES
 
 
 def files_under(folder: PathArg) -> list[Path]:

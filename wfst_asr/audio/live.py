@@ -10,7 +10,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from wfst_asr.audio.samples import Resampler, as_frames, checked_rate, mix_down
-from wfst_asr.audio.truncation import is_placeholder
+from wfst_asr.audio.sndfile import is_placeholder
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 

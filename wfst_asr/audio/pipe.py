@@ -6,7 +6,7 @@ from itertools import chain
 from typing import IO, cast
 
 from wfst_asr.audio.live import Layout, Live, read_wav_header
-from wfst_asr.audio.source import HEADERS
+from wfst_asr.audio.source import has_header
 
 _CHUNK_BYTES = 1 << 16
 
@@ -33,6 +33,6 @@ def open_pipe(pipe: IO[bytes] | None = None, sample_rate: int | None = None) -> 
     chunks = iter(lambda: read(_CHUNK_BYTES), b"")
     if layout is not None and endless:
         return Live(layout, chunks)
-    if sample_rate is not None and head and not head.startswith(HEADERS):
+    if sample_rate is not None and head and not has_header(head):
         return Live(Layout(sample_rate), chain([head], chunks))
     return cast("IO[bytes]", _Rejoined(head, pipe))

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wfst_asr.audio.find import find_audio
+from wfst_asr.audio.recording import BLOCK_SAMPLES
 from wfst_asr.audio.samples import Resampler, as_frames, checked_rate, mix_down, to_mono_float
-from wfst_asr.audio.source import BLOCK_SAMPLES, open_recording
+from wfst_asr.audio.source import open_recording, read_frames
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
@@ -61,9 +62,8 @@ def read_blocks(
         source = io.BytesIO(source)
     if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
         with open_recording(cast("PathArg | IO[bytes]", source), sample_rate) as recording:
-            own_rate = recording.sound.samplerate
-            first, end = _frame_range(span, own_rate)
-            yield from _converted(recording.frames(first, end), own_rate, rate, span)
+            wanted = read_frames(recording, *_frame_range(span, recording.rate))
+            yield from _converted(wanted, recording.rate, rate, span)
         return
     frames = as_frames(source)
     if sample_rate is None:
@@ -89,11 +89,8 @@ def read_audio(
 def describe_audio(path: PathArg) -> AudioInfo:
     """Describe a file from its header, decoding it only if that does not give the length."""
     with open_recording(path, None) as recording:
-        sound = recording.sound
-        seconds = (recording.promised or sum(map(len, recording.frames()))) / sound.samplerate
-        return AudioInfo(
-            sound.samplerate, sound.channels, seconds, f"{sound.format} {sound.subtype}"
-        )
+        seconds = (recording.length or sum(map(len, read_frames(recording)))) / recording.rate
+        return AudioInfo(recording.rate, recording.channels, seconds, recording.format)
 
 
 def _frame_range(span: tuple[float, float] | None, rate: int) -> tuple[int, int]:

@@ -64,9 +64,11 @@ def mix_down(frames: NDArray[Any]) -> Floats:
     """Scale (N, C) frames to -1..1 and average the channels, righting any in opposite phase."""
     scaled = _scaled(frames)
     channels = scaled.shape[1]
-    if channels == 1:
+    if channels == 1 or not len(scaled):
         return np.ascontiguousarray(scaled[:, 0])
-    products = scaled.T @ scaled
+    # An offset that the channels share would pass for agreement. A product is the quickest mean.
+    centred = scaled - np.full(len(scaled), 1 / len(scaled), np.float32) @ scaled
+    products = centred.T @ centred
     level = np.sqrt(products.diagonal())
     lead = int(np.argmax(level >= level.max() / 2))  # the first channel that is not faint
     opposed = products[lead] < _OPPOSED * level[lead] * level
