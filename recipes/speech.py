@@ -4,6 +4,7 @@
 ../shared/data. Clips without a transcript are model-labelled, by Whisper base.
 """
 
+import argparse
 import csv
 import json
 import logging
@@ -36,15 +37,55 @@ COMMON_VOICE = (
     "sukshender01/datasets",
     "omnilingo/rsample-100-cv-corpus-6.1-2020-12-11/en",
 )
+_SINGLE_VOICES = "kathleen", "art4apps"
+_KEPT_MUSIC = "medieval-fantasy", "top-down-shooter", "space-shooter"
 _BATCH = 32
 _LONGEST_SECONDS, _MARGIN_FRAMES = 20, 25
 _LEAST_MEAN_LOG_PROBABILITY = -0.6  # below this, a label has too many errors to learn from
 _log = logging.getLogger("wfst_asr.recipes")
 
 
-def held_out(name: str, one_in: int) -> bool:
-    """Tell whether a speaker, a room or a recording is kept from the head's training."""
-    return zlib.crc32(name.encode()) % one_in == 0
+def arguments(description: str | None) -> argparse.Namespace:
+    """Read the command line that the recipes share, and turn progress reports on."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sets", type=Path)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--jobs", type=int)
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("wfst_asr").setLevel(logging.INFO)
+    return parser.parse_args()
+
+
+def _one_in(count: int, name: str) -> bool:
+    return zlib.crc32(name.encode()) % count == 0
+
+
+def is_held_out(utterance: asr.Utterance) -> bool:
+    """Tell whether a clip is kept from the head, so that the verifier can be fitted on it.
+
+    Those are the clips with a transcript of one speaker in ten, LibriSpeech's readers aside.
+    """
+    speaker = utterance.speaker or "0"
+    return not speaker.isdecimal() and speaker not in _SINGLE_VOICES and _one_in(10, speaker)
+
+
+def rooms(sets: Path, *, held_out: bool) -> list[Path]:
+    """Return the impulse responses to train on, or those of the rooms that are kept for tests."""
+    files = sorted((sets / "itsmusician/IR-Library/Rooms").rglob("*.wav"))
+    return [file for file in files if _one_in(4, file.parent.name) == held_out]
+
+
+def noises(sets: Path, *, held_out: bool) -> list[Path]:
+    """Return the noise and music to train on, or what is kept for tests."""
+    ambient = sorted((sets / "rafaelmardojai/blanket/data/resources/sounds").glob("*.ogg"))
+    music = sorted((sets / "sparklinlabs/superpowers-asset-packs").glob("*/music*/*.ogg"))
+    kept = [file for file in ambient if file.stem in ("boat", "storm", "summer-night", "wind")]
+    kept += [file for file in music if file.parent.parent.name in _KEPT_MUSIC]
+    if held_out:
+        return kept
+    # A clip is drawn as often as any other, and the ambient ones are few and long.
+    files = [*sorted((DATA / "noise").glob("*/*.opus")), *music, *ambient * 6]
+    return [file for file in files if file not in kept and not file.stem.endswith("-noise")]
 
 
 def listed(sets: Path) -> list[asr.Utterance]:

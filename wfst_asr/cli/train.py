@@ -11,6 +11,13 @@ from wfst_asr.cli import options
 def command(
     corpus: Annotated[list[Path], Argument(help="Recordings and their text: one corpus or more.")],
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    model: Annotated[
+        str | None, Option("--model", "-m", help="Give this trained model a head, and no more.")
+    ] = None,
+    pretrained: Annotated[
+        str | None,
+        Option(metavar="NAME|FOLDER", help="Train a head on this checkpoint: tiny, base or small."),
+    ] = None,
     lexicon: Annotated[
         list[Path] | None, Option(help="Pronunciations, which set the phones. Repeatable.")
     ] = None,
@@ -40,4 +47,5 @@ def command(
     train(
         corpus, output=output, lexicon=lexicon, language=language, rules=rules, recipe=recipe,
         jobs=jobs, seed=seed, work=work, scheduler=scheduler, report=report, credit=credit,
+        model=model, pretrained=pretrained,
     )  # fmt: skip

@@ -13,12 +13,14 @@ from wfst_asr.core.arrays import Ints, freeze_fields
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, PhoneSet, Position, label_of
 from wfst_asr.emissions.base import Emissions, emissions_from_arrays
+from wfst_asr.emissions.network import Network
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.frontend import Frontend
 from wfst_asr.hmm.topology import Topology
 from wfst_asr.hmm.tree import CENTRE, SLOT, Tree
 from wfst_asr.lexicon.entries import Lexicon
 from wfst_asr.model.settings import Settings
+from wfst_asr.pretrained.head import Head
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Model:
         spelled: Whether the phones are letters, so that any word is its own pronunciation.
         rules: Text of the context rules that the model was trained with, and always applies.
         speaker_adapted: Densities for features that a speaker's own transform has been applied to.
+        head: Scores the same pdfs from a pretrained encoder, for a second pass.
         provenance: How the model was made, and the credit due for its data.
         foreign_labels: (N, 4) what each input label means in graphs from the toolkit that trained
             an imported model: a pdf, a phone label, an HMM state, and the next state or -1.
@@ -46,6 +49,7 @@ class Model:
     spelled: bool = False
     rules: str = ""
     speaker_adapted: Emissions | None = None
+    head: Head | None = None
     settings: Settings = field(default_factory=Settings)
     provenance: dict[str, Any] = field(default_factory=dict)
     foreign_labels: Ints = field(default_factory=lambda: np.zeros((0, 4), np.int32))
@@ -63,6 +67,8 @@ class Model:
                 raise ValueError("the tree does not fit the emissions or the topologies")
             if emissions.dimension != self.frontend.dimension:
                 raise ValueError("the emissions do not fit the frontend")
+        if self.head and self.head.network.num_pdfs != self.tree.num_pdfs:
+            raise ValueError("the head does not fit the tree")
         if not (isinstance(self.language, str) and isinstance(self.rules, str)):
             raise ValueError("the language and the rules must be text")
 
@@ -113,6 +119,8 @@ class Model:
         for name in "frontend", "tree", "emissions", "speaker_adapted":
             if (part := getattr(self, name)) is not None:
                 arrays |= _arrays_of(part, name)
+        if self.head:
+            arrays |= _arrays_of(self.head.network, "head")
         manifest = {
             "phones": self.phones.names,
             "topologies": [[t.slots, t.transitions.tolist()] for t in self.topologies],
@@ -120,6 +128,7 @@ class Model:
             | {"filterbank": asdict(self.frontend.filterbank)},
             "emissions": self.emissions.family,
             "speaker_adapted": self.speaker_adapted and self.speaker_adapted.family,
+            "head": self.head and _options_of(self.head) | {"layers": self.head.layers},
             "settings": asdict(self.settings),
         }
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
@@ -140,6 +149,7 @@ class Model:
 
             options = manifest["frontend"]
             filterbank = Filterbank(**options.pop("filterbank"))
+            head = manifest.get("head")
             return cls(
                 frontend=Frontend(filterbank, **arrays("frontend"), **options),
                 phones=PhoneSet(tuple(manifest["phones"])),
@@ -147,6 +157,7 @@ class Model:
                 tree=Tree(**arrays("tree")),
                 emissions=emissions("emissions"),
                 speaker_adapted=emissions("speaker_adapted"),
+                head=head and Head(**head, network=Network(**arrays("head"))),
                 packed_lexicon=file.arrays["lexicon"],
                 foreign_labels=file.arrays.get("foreign_labels", np.zeros((0, 4), np.int32)),
                 settings=Settings(**manifest["settings"]),

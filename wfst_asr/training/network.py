@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from wfst_asr.core import container
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import require_extra
 from wfst_asr.core.files import PathArg
+from wfst_asr.core.parallel import in_order
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.progress import track
 from wfst_asr.features.frontend import Frontend
@@ -21,7 +21,7 @@ from wfst_asr.training.recipes import Count, Share, Within
 from wfst_asr.training.trainer import Trainer
 
 _AHEAD = 6  # steps of the future that the network sees
-_CHECKPOINT_UPDATES = 250
+_CHECKPOINT_UPDATES = 100
 _WARM_UP, _COOL_DOWN = 0.02, 0.8  # shares of the updates over which the rate rises and falls
 _log = logging.getLogger(__name__)
 
@@ -60,9 +60,8 @@ def network(
         trainer.shards(copies=False), model.tree, frontend.norm, distorter, batch, seed
     )
     updates = max(2, round(epochs * trainer.frames / STEP / batch))
-    identity = repr((seed, sizes, updates, batch, learning_rate, model.tying_id))
-    checkpoint = trainer.folder / f"network-{container.checksum(identity, {})}.checkpoint"
-    priors = _optimise(trainer, layers, batches, updates, learning_rate, checkpoint)
+    identity = repr((seed, sizes, batch, model.tying_id))
+    priors = optimise(trainer, layers, batches, updates, learning_rate, identity, trainer.jobs)
 
     speech = np.ones(pdfs, np.float32)
     speech[[*model.pdfs_of_phone(SILENCE), model.garbage_pdf]] = 0
@@ -75,21 +74,26 @@ def network(
     ).with_settings(acoustic_scale=0.16, beam=16.0, grammar_beam=28.0, confidence=(), word_cost=0.0)
 
 
-def _optimise(
+def optimise(
     trainer: Trainer,
     layers: Any,
-    batches: Batches,
+    batches: Any,
     updates: int,
     learning_rate: float,
-    checkpoint: Path,
+    identity: str,
+    threads: int,
 ) -> Floats:
-    """Minimise cross-entropy; return the pdfs' priors."""
+    """Minimise cross-entropy on `batches[0]` onward, and return the pdfs' priors.
+
+    A run resumes from the checkpoint of an earlier one with the same `identity` and schedule.
+    """
     import torch
 
     from wfst_asr.training.network_optimiser import Optimiser
 
-    optimiser = Optimiser(layers)
-    counts = torch.ones(batches.tree.num_pdfs, dtype=torch.float64)
+    name = container.checksum(repr((identity, updates, learning_rate)), {})
+    checkpoint, optimiser = trainer.folder / f"network-{name}.checkpoint", Optimiser(layers)
+    counts = torch.ones(layers.exit.out_features, dtype=torch.float64)
     state = {
         str(n): t for n, t in enumerate([counts, *layers.state_dict().values(), *optimiser.state()])
     }
@@ -100,17 +104,18 @@ def _optimise(
             for name, tensor in state.items():
                 tensor.copy_(torch.tensor(file.arrays[name]).reshape(tensor.shape))
     torch.set_flush_denormal(True)  # the softmax underflows, and denormals are slow
-    torch.set_num_threads(trainer.jobs)
+    torch.set_num_threads(threads)
 
-    for update in track(range(done, updates), trainer.stage):
+    made = in_order(batches.__getitem__, range(done, updates), trainer.jobs)
+    for update, batch in enumerate(track(made, trainer.stage, total=updates - done), done):
         progress = (update + 1) / (updates + 1)
         rate = learning_rate * min(progress / _WARM_UP, 1, (1 - progress) / _COOL_DOWN)
         torch.manual_seed(batches.seed + update)  # so that dropout resumes exactly
-        steps, pdfs = map(torch.from_numpy, batches[update])
+        steps, pdfs = map(torch.from_numpy, batch)
         inside, pdfs = (pdfs[:, :1] >= 0).float(), pdfs.clamp(min=0).long()
         counts.index_add_(0, pdfs.ravel(), inside.expand_as(pdfs).ravel().double())
         logs = layers(steps, inside).log_softmax(dim=1).gather(1, pdfs)
-        loss = -(logs * inside).sum() / (STEP * inside.sum())
+        loss = -(logs * inside).sum() / (pdfs.shape[1] * inside.sum())
         layers.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(layers.parameters(), 1.0)

@@ -18,13 +18,15 @@ from wfst_asr.training.shard import Shard, normalised
 STEP = 3
 """Frames for each row that the network gives."""
 
-_GAP = 4  # steps between clips: as far as one layer sees
+GAP = 4
+"""Steps between clips: as far as one layer sees."""
+
 _LONGEST = 450  # frames; a longer clip gives one stretch of this length, so that batches are varied
 _UNDISTORTED, _EXCERPTS, _CAUSAL = 0.15, 0.3, 0.4
 
 
 class Batch(NamedTuple):
-    """N steps: their frames (N, STEP * bands), and their pdfs (N, STEP), -1 between clips."""
+    """N steps: their (N, D) features, and the (N, frames a step) pdfs, -1 between clips."""
 
     steps: Floats
     pdfs: Ints
@@ -52,7 +54,7 @@ class Batches:
             frames = padded[: len(pdfs) - filled]
             steps[filled : filled + len(frames)] = logs[frames]
             pdfs[filled : filled + len(frames)] = self.tree.lookup(alignment[frames, : SLOT + 1])
-            filled += len(frames) + _GAP * STEP
+            filled += len(frames) + GAP * STEP
             if filled >= len(pdfs):
                 break
         return Batch(steps.reshape(self.size, -1), pdfs.reshape(self.size, STEP))

@@ -48,8 +48,35 @@ class Block(nn.Module):
         return x + self.contract(self.dropout(self.expand(self.norm(filtered)).relu()))
 
 
-class Layers(nn.Module):
+class _Residual(nn.Module):
     """Reads clips joined end to end, with gaps of TAPS - 1 steps where `inside` is 0."""
+
+    def _add_blocks(self, blocks: list[Block], width: int, pdfs: int) -> None:
+        self.blocks = nn.ModuleList(blocks)
+        self.norm, self.exit = nn.BatchNorm1d(width, affine=False), nn.Linear(width, pdfs)
+
+    def _logits(self, x: Any, inside: Any) -> Any:
+        for block in self.blocks:
+            x = block(x, inside)
+        return self.exit(self.norm(x))
+
+    def matrices(self) -> list[list[Any]]:
+        """Return the hidden weights, in groups of one shape."""
+        return [[getattr(b, name).weight for b in self.blocks] for name in ("expand", "contract")]
+
+    def _arrays(self) -> tuple[Any, ...]:
+        """Return `Network`'s fields from `taps` to `exit`, with each normalisation folded in."""
+        return (
+            [_array(block.taps) for block in self.blocks],
+            [block.ahead for block in self.blocks],
+            [_matrix(block.expand, block.norm) for block in self.blocks],
+            [_matrix(block.contract) for block in self.blocks],
+            _matrix(self.exit, self.norm),
+        )
+
+
+class Layers(_Residual):
+    """The network of a hybrid model, which reads steps of log mel powers."""
 
     def __init__(
         self,
@@ -66,38 +93,41 @@ class Layers(nn.Module):
         super().__init__()
         self.entry = nn.Linear(step * bands, width)
         self.convolutions = Convolutions(step, bands, width)
-        self.blocks = nn.ModuleList(
-            Block(width, hidden, int(n < ahead), dropout) for n in range(blocks)
-        )
-        self.norm, self.exit = nn.BatchNorm1d(width, affine=False), nn.Linear(width, pdfs)
+        own = [Block(width, hidden, int(n < ahead), dropout) for n in range(blocks)]
+        self._add_blocks(own, width, pdfs)
 
     def forward(self, steps: Any, inside: Any) -> Any:
-        x = self.entry(steps * INPUT_SCALE) + self.convolutions(steps * INPUT_SCALE)
-        for block in self.blocks:
-            x = block(x, inside)
-        return self.exit(self.norm(x))
+        steps = steps * INPUT_SCALE
+        return self._logits(self.entry(steps) + self.convolutions(steps), inside)
 
     def export(self, garbage_pdf: int, priors: Floats, speech: Floats) -> Network:
-        """Return the same function for numpy, with each normalisation folded into a matrix."""
+        """Return the same function for numpy."""
         front = self.convolutions
         entry, patches = _matrix(self.entry), _matrix(front.patches)
         entry[:-1] *= INPUT_SCALE
         patches[:-1] *= INPUT_SCALE
-        arrays = (
-            [front.step, garbage_pdf],
-            entry,
-            [_array(block.taps) for block in self.blocks],
-            [block.ahead for block in self.blocks],
-            [_matrix(block.expand, block.norm) for block in self.blocks],
-            [_matrix(block.contract) for block in self.blocks],
-            _matrix(self.exit, self.norm),
-            priors,
-            speech,
-            patches,
-            _matrix(front.groups),
-            _matrix(front.merge),
-        )
-        return Network(*map(np.asarray, arrays))
+        rest = priors, speech, patches, _matrix(front.groups), _matrix(front.merge)
+        return Network(*map(np.asarray, ([front.step, garbage_pdf], entry, *self._arrays(), *rest)))
+
+
+class HeadLayers(_Residual):
+    """The network of a head, which reads a pretrained encoder's rows and looks both ways."""
+
+    def __init__(self, inputs: int, pdfs: int, width: int, hidden: int, blocks: int) -> None:
+        super().__init__()
+        self.input_norm, self.entry = nn.BatchNorm1d(inputs, affine=False), nn.Linear(inputs, width)
+        self._add_blocks([Block(width, hidden, TAPS // 2, 0.0) for _ in range(blocks)], width, pdfs)
+
+    def forward(self, rows: Any, inside: Any) -> Any:
+        return self._logits(self.entry(self.input_norm(rows)), inside)
+
+    def matrices(self) -> list[list[Any]]:
+        return [[self.entry.weight], *super().matrices()]
+
+    def export(self, garbage_pdf: int, priors: Floats, speech: Floats) -> Network:
+        """Return the same function for numpy."""
+        entry = _matrix(self.entry, self.input_norm)
+        return Network(*map(np.asarray, ([1, garbage_pdf], entry, *self._arrays(), priors, speech)))
 
 
 def _array(tensor: Any) -> Floats:

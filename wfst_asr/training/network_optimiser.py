@@ -14,10 +14,7 @@ _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 
 class Optimiser:
     def __init__(self, layers: Any) -> None:
-        self._groups = [
-            [getattr(block, name).weight for block in layers.blocks]
-            for name in ("expand", "contract")
-        ]
+        self._groups = layers.matrices()
         matrices = {id(matrix) for group in self._groups for matrix in group}
         self._rest = [tensor for tensor in layers.parameters() if id(tensor) not in matrices]
         self._momenta = [torch.zeros_like(torch.stack(group)) for group in self._groups]

@@ -24,4 +24,5 @@ RECIPES: dict[str, Sequence[Step]] = {
     "lda": [*_OPENING, {"stage": "lda"}],
     "sat": _SAT,
     "default": [*_SAT, {"stage": "mmi"}],
+    "pretrained": [*_SAT, {"stage": "mmi"}, {"stage": "pretrained"}],
 }

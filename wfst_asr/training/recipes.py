@@ -38,6 +38,7 @@ STAGES = {
     "mmi": "mmi",
     "augment": "augment",
     "network": "network",
+    "pretrained": "pretrained",
 }
 """The module of `wfst_asr.training` that has each stage, as a function of the same name."""
 
@@ -68,8 +69,11 @@ def stage_function(name: str) -> Callable[..., Model]:
     return getattr(import_module(f"{__package__}.{STAGES[name]}"), name.replace("-", "_"))
 
 
-def check_recipe(steps: Sequence[Step]) -> list[Step]:
-    """Return the steps with paths as text; raise an AsrError that lists all their faults."""
+def check_recipe(steps: Sequence[Step], *, continuing: bool = False) -> list[Step]:
+    """Return the steps with paths as text; raise an AsrError that lists all their faults.
+
+    A recipe that is `continuing` a trained model may only add a head.
+    """
     steps = [
         {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in step.items()}
         if isinstance(step, Mapping) else {"stage": step}
@@ -77,13 +81,13 @@ def check_recipe(steps: Sequence[Step]) -> list[Step]:
     ]  # fmt: skip
     if faults := [
         AsrError(f"stage {index + 1} of the recipe: {problem}", remedy)
-        for index, _, problem, remedy in _faults(steps)
+        for index, _, problem, remedy in _faults(steps, continuing)
     ]:
         raise Faults(faults)
     return list(steps)
 
 
-def read_recipe(path: PathArg) -> list[Step]:
+def read_recipe(path: PathArg, *, continuing: bool = False) -> list[Step]:
     """Read a TOML recipe. Paths in it count from its folder. Faults are listed with their lines."""
     text = read_text(path, limit=_MAX_BYTES)
     try:
@@ -107,7 +111,7 @@ def read_recipe(path: PathArg) -> list[Step]:
                 step[name] = os.fspath(Path(path).parent / step[name])
     if faults := [
         SourceError(path, _line_of(text, index, key), problem, remedy)
-        for index, key, problem, remedy in _faults(steps)
+        for index, key, problem, remedy in _faults(steps, continuing)
     ]:
         raise Faults(faults)
     return steps
@@ -130,7 +134,7 @@ def _options(stage: Any) -> dict[str, Any]:
     return {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
 
 
-def _faults(steps: Sequence[Step]) -> Iterator[tuple[int, str, str, str]]:
+def _faults(steps: Sequence[Step], continuing: bool) -> Iterator[tuple[int, str, str, str]]:
     """Yield the index of the step, the key at fault, the problem and the remedy."""
     if not 0 < len(steps) <= MAX_STAGES:
         yield 0, "stages", f"there are {len(steps)} stages", f"give 1 to {MAX_STAGES}"
@@ -143,10 +147,17 @@ def _faults(steps: Sequence[Step]) -> Iterator[tuple[int, str, str, str]]:
             known = f"set stage to one of {', '.join(STAGES)}"
             yield index, "stage", problem, suggest(str(stage).lower(), STAGES, known)
             continue
-        if (stage in _FIRST) != (index == 0):
+        if continuing and stage != "pretrained":
+            remedy = "leave out --model, or use `adapt`"
+            yield index, "stage", f"{stage} cannot be applied to a trained model", remedy
+        elif stage == "pretrained" and index < len(steps) - 1:
+            yield index, "stage", "a head fits only the tying before it", "put pretrained last"
+        elif not continuing and (stage in _FIRST) != (index == 0):
             problem = f"{stage} cannot come first" if index == 0 else f"{stage} must come first"
             yield index, "stage", problem, f"begin with {' or '.join(_FIRST)}, once"
-        if emissions == "network" or (emissions and stage in _NEED_DIAGONAL):
+        if (emissions == "network" and stage != "pretrained") or (
+            emissions and stage in _NEED_DIAGONAL
+        ):
             yield (
                 index,
                 "stage",

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from wfst_asr.compiler.transcript import Script, written_words
-from wfst_asr.core.errors import AsrError, suggest
+from wfst_asr.core.errors import AsrError, require_extra, suggest
 from wfst_asr.core.files import PathArg, check_writable, write_whole
 from wfst_asr.core.parallel import count_jobs, serial_blas
 from wfst_asr.core.phones import MAX_PHONES, PhoneSet
@@ -23,16 +23,20 @@ from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.frontend import Frontend
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.hmm.topology import Topology
+from wfst_asr.interop.models import ModelArg, load_model
 from wfst_asr.lexicon.entries import Lexicon, is_english
 from wfst_asr.lexicon.read import english_lexicon, read_lexicon
 from wfst_asr.lexicon.rules import Rules, read_rules
 from wfst_asr.lexicon.spoken import looks_english
 from wfst_asr.lexicon.stored import lexicon_to_text
 from wfst_asr.model.model import Model, pack_lexicon
+from wfst_asr.pretrained.hub import DEFAULT_CHECKPOINT
+from wfst_asr.pretrained.whisper import load_whisper
+from wfst_asr.training.alignment import realign
 from wfst_asr.training.cluster import cluster
 from wfst_asr.training.em import with_garbage_density
 from wfst_asr.training.monophones import monophone_tying
-from wfst_asr.training.prepare import sayable, store_audio, store_transcripts
+from wfst_asr.training.prepare import sayable, script_for, store_audio, store_transcripts
 from wfst_asr.training.presets import RECIPES
 from wfst_asr.training.processes import FEWEST_UTTERANCES, can_fork, processes
 from wfst_asr.training.recipes import Step, check_recipe, read_recipe, stage_function
@@ -47,6 +51,8 @@ def train(
     corpus: PathArg | Sequence[PathArg | Utterance],
     *,
     output: PathArg | None = None,
+    model: ModelArg | None = None,
+    pretrained: PathArg | None = None,
     lexicon: PathArg | Sequence[PathArg] | None = None,
     language: str = "en",
     rules: PathArg | None = None,
@@ -63,6 +69,8 @@ def train(
     Args:
         corpus: A corpus in any of its forms, or a list of corpora and utterances.
         output: Where to save the model. Unless `work` is given, checkpoints are kept beside it.
+        model: A trained model to give a head to, and to leave otherwise as it is.
+        pretrained: The checkpoint for a head. Naming one adds the `pretrained` stage to a recipe.
         lexicon: Sets the phones; of several, later files win. Without one, English has the bundled
             dictionary and any other language is spelled with its letters.
         rules: A file of context rules, which the model keeps and whose outputs become phones.
@@ -73,7 +81,13 @@ def train(
         report: Where to write an HTML page about the run.
         credit: Text about the training data, kept in the model's provenance.
     """
-    steps, jobs = _steps_of(recipe), count_jobs(jobs)
+    start = None if model is None else load_model(model)
+    steps, jobs = _steps_of(recipe, pretrained, continuing=start is not None), count_jobs(jobs)
+    if start is not None and (lexicon or rules):
+        raise AsrError("a trained model has its own lexicon and rules", "leave those out")
+    if steps[-1]["stage"] == "pretrained":  # say what is lacking now, and not after hours
+        require_extra("torch", "network")
+        load_whisper(steps[-1].get("checkpoint", DEFAULT_CHECKPOINT))
     if not 0 <= seed < 2**63:
         raise AsrError(f"{seed} cannot be a seed", "give a whole number from 0 upward")
     corpora, lexicons = _listed(corpus), _listed(lexicon or ())
@@ -91,7 +105,7 @@ def train(
         "rules file": fingerprint(each.text for each in context_rules),
         "language": language,
         "seed": seed,
-    }
+    } | ({"model": start.tying_id} if start else {})
     with ExitStack() as stack:
         stack.enter_context(serial_blas())
         runner = None
@@ -100,33 +114,50 @@ def train(
         folder = stack.enter_context(workspace(work, output, identity))
         runner = stack.enter_context(cluster(scheduler, folder)) if scheduler else runner
         trainer = Trainer(folder, jobs=jobs, seed=seed, runner=runner)
+        trainer.utterances = {utterance.id: utterance for utterance in utterances}
         if (resumed := trainer.resume()) is None:
-            resumed = _prepare(trainer, utterances, entries, language, context_rules), 0
-            trainer.checkpoint(*resumed)
-        model = with_garbage_density(trainer, _follow(trainer, *resumed, steps))
-        model = replace(model, provenance=_provenance(trainer, model, steps, credit))
+            first = start or _prepare(trainer, utterances, entries, language, context_rules)
+            if start:
+                _align_with(trainer, start, utterances)
+            trainer.checkpoint(*(resumed := (first, 0)))
+        trained = _follow(trainer, *resumed, steps)
+        facts = _provenance(trainer, trained, steps, credit)
+        if start:
+            facts = {"head": facts}
+        else:
+            trained = with_garbage_density(trainer, trained)
+        trained = replace(trained, provenance=trained.provenance | facts)
         log_record(trainer.record)
         if output:
-            model.save(output)
+            trained.save(output)
         if report:
             texts = {utterance.id: utterance.text for utterance in utterances}
-            write_whole(report, report_page(trainer.record, model, texts))
-    return model
+            write_whole(report, report_page(trainer.record, trained, texts))
+    return trained
 
 
 def _listed(given: Any) -> list[Any]:
     return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
-def _steps_of(recipe: PathArg | Sequence[Step]) -> list[Step]:
+def _steps_of(
+    recipe: PathArg | Sequence[Step], checkpoint: PathArg | None, *, continuing: bool
+) -> list[Step]:
     if not isinstance(recipe, str | os.PathLike):
-        return check_recipe(recipe)
-    if recipe in RECIPES:
-        return check_recipe(RECIPES[str(recipe)])
-    if not os.path.lexists(recipe):
+        steps = check_recipe(recipe, continuing=continuing)
+    elif continuing and recipe in ("default", "pretrained"):
+        steps = [{"stage": "pretrained"}]
+    elif recipe in RECIPES:
+        steps = check_recipe(RECIPES[str(recipe)], continuing=continuing)
+    elif os.path.lexists(recipe):
+        steps = read_recipe(recipe, continuing=continuing)
+    else:
         remedy = f"give a TOML file or one of {', '.join(RECIPES)}"
         raise AsrError(f"there is no recipe {recipe}", suggest(str(recipe), RECIPES, remedy))
-    return read_recipe(recipe)
+    if checkpoint is not None:
+        last = steps.pop() if steps[-1]["stage"] == "pretrained" else {"stage": "pretrained"}
+        steps.append({**last, "checkpoint": os.fspath(checkpoint)})
+    return steps
 
 
 def _utterances_of(corpora: Sequence[PathArg | Utterance]) -> list[Utterance]:
@@ -173,7 +204,7 @@ def _provenance(
     recipe = [{k: Path(v).name if isinstance(v, str) else v for k, v in s.items()} for s in steps]
     facts = {"recipe": recipe, "seed": trainer.seed, "hours": round(hours, 3)}
     facts |= {"utterances": len(record.fit)} | ({"credit": credit} if credit else {})
-    return model.provenance | facts
+    return facts
 
 
 def _prepare(
@@ -209,6 +240,14 @@ def _prepare(
     )  # fmt: skip
     store_transcripts(trainer, model, script)
     return model
+
+
+def _align_with(trainer: Trainer, model: Model, utterances: list[Utterance]) -> None:
+    """Fill the trainer's shards, and align them with a trained model."""
+    script = script_for(model, (utterance.text or "" for utterance in utterances))
+    store_audio(trainer, sayable(trainer, utterances, script), model.frontend.filterbank)
+    store_transcripts(trainer, model, script)
+    realign(trainer, model)
 
 
 def _phones_of(lexicon: Lexicon, rules: Sequence[Rules]) -> PhoneSet:

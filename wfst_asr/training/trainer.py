@@ -14,6 +14,7 @@ import numpy as np
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import read_bytes, write_whole
 from wfst_asr.core.parallel import in_order
+from wfst_asr.corpus.utterance import Utterance
 from wfst_asr.emissions.base import Statistics
 from wfst_asr.model.model import Model
 from wfst_asr.training.shard import Shard
@@ -46,6 +47,7 @@ class Trainer:
     Attributes:
         originals: Folders of the corpus's own shards, which have transcripts.
         copies: Folders of distorted copies, which keep the alignments that they were made with.
+        utterances: The corpus, by id.
         stage: Name of the stage that is running.
         finished: The steps of the recipe that have run.
     """
@@ -57,6 +59,7 @@ class Trainer:
         self.finished: list[dict[str, Any]] = []
         self.originals: list[str] = []
         self.copies: list[str] = []
+        self.utterances: dict[str, Utterance] = {}
         self.record = Record()
         self.stage = ""
         self._step = 0
