@@ -14,7 +14,6 @@ from wfst_asr.core.arrays import (
     freeze_fields,
     frozen,
     offsets_of,
-    ranges,
     within,
 )
 from wfst_asr.core.jit import arithmetic_kernel
@@ -187,9 +186,7 @@ class DiagonalGmm:
 
     def scorer(self, pdfs: Indices) -> Scorer:
         """Return a function from (T, D) features to the (T, len(pdfs)) log-likelihoods."""
-        sizes = self.sizes[pdfs]
-        terms = self.terms.take(ranges(self.bounds[pdfs], sizes), axis=0)
-        return mixture_scorer(terms, sizes, with_squares)
+        return mixture_scorer(self.terms, self.sizes[pdfs], with_squares, self.bounds[pdfs])
 
     def shares(self, features: Floats, occupancy: Occupancy, *, hard: bool = False) -> Shares:
         """Divide each entry's weight among its pdf's Gaussians; if `hard`, the best takes all."""

@@ -14,7 +14,6 @@ from wfst_asr.core.arrays import (
     freeze_fields,
     frozen,
     offsets_of,
-    ranges,
     within,
 )
 from wfst_asr.emissions.base import Occupancy, Scorer, Statistics
@@ -118,9 +117,7 @@ class FullGmm:
 
     def scorer(self, pdfs: Indices) -> Scorer:
         """Return a function from (T, D) features to the (T, len(pdfs)) log-likelihoods."""
-        sizes = self.sizes[pdfs]
-        terms = self.terms.take(ranges(self.bounds[pdfs], sizes), axis=0)
-        return mixture_scorer(terms, sizes, with_products)
+        return mixture_scorer(self.terms, self.sizes[pdfs], with_products, self.bounds[pdfs])
 
     def accumulate(self, features: Floats, occupancy: Occupancy) -> Statistics:
         """Return each Gaussian's sum of `products`, each pdf's `frames` and the total `loglike`."""
