@@ -112,3 +112,32 @@ def test_any_content_gives_a_score_or_an_asr_error(tmp_path, content):
     for format in None, *HYPOTHESES:
         with suppress(AsrError):
             assert score(path, path, reference_format=format, hypothesis_format=format).wer == 0
+
+
+STM = """;; a comment
+call A ann 0.0 2.0 <o,f0,female> Turn it on.
+call A ann 2.0 3.0 IGNORE_TIME_SEGMENT_IN_SCORING
+call A ann 4.0 5.0 stop
+call B bob 0.5 1.5 go
+"""
+
+
+@pytest.mark.parametrize("name", ["ref.stm", "ref"])
+@pytest.mark.parametrize(("stop_at", "errors"), [(4.2, 0), (3.2, 0), (1.6, 2)])
+def test_an_stm_takes_the_words_of_a_ctm_by_time(tmp_path, name, stop_at, errors):
+    words = [("A", 0.1, "turn"), ("A", 0.5, "it"), ("A", 0.9, "on"), ("A", 2.4, "um"),
+             ("A", stop_at, "stop"), ("B", 0.7, "go")]  # fmt: skip
+    (tmp_path / name).write_text(STM)
+    (tmp_path / "hyp.ctm").write_text("".join(f"call {c} {at} 0.3 {w}\n" for c, at, w in words))
+
+    outcome = score(tmp_path / name, tmp_path / "hyp.ctm")
+
+    assert (outcome.counts.words, outcome.counts.errors) == (5, errors)
+    assert list(outcome.speakers) == ["ann", "bob"]
+
+
+def test_an_stm_needs_times_to_share_out_a_recording(tmp_path):
+    (tmp_path / "ref.stm").write_text(STM)
+
+    with pytest.raises(AsrError, match="no times"):
+        score(tmp_path / "ref.stm", {"call-A": "turn it on stop"})

@@ -111,3 +111,16 @@ def test_a_folder_loads_like_its_name_and_damaged_weights_are_reported(tmp_path)
     (tmp_path / "model.safetensors").write_bytes(b"damaged")
     with pytest.raises(asr.AsrError, match="did not load"):
         asr.load_model(tmp_path)
+
+
+@needs_extra
+def test_the_tokenizers_pad_token_is_the_blank(tmp_path):
+    for file in checkpoint.fetch_checkpoint(NAME).iterdir():
+        (tmp_path / file.name).symlink_to(file)
+    config = json.loads((path := tmp_path / "config.json").read_text())
+    path.unlink()
+    path.write_text(json.dumps(config | {"pad_token_id": 1}))
+
+    result = asr.Recognizer("home", model=tmp_path).transcribe(EXAMPLES / "door.flac")
+
+    assert result.text == "unlock the front door"

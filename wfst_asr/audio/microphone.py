@@ -24,7 +24,7 @@ class Microphone(NamedTuple):
 
 def microphones() -> list[Microphone]:
     """Return the devices that can record."""
-    devices = require_extra("sounddevice", "microphone").query_devices()
+    devices = _sounddevice().query_devices()
     return [Microphone(d["index"], d["name"]) for d in devices if d["max_input_channels"]]
 
 
@@ -40,7 +40,7 @@ def record(
 
     if seconds is not None and not seconds > 0:
         raise AsrError(f"{seconds} is no length of time", "give more than 0 seconds")
-    sounddevice = require_extra("sounddevice", "microphone")
+    sounddevice = _sounddevice()
     queue, lost = Queue[bytes](_MAX_BACKLOG), False
     wanted, collected = (seconds or math.inf) * _CHUNKS_A_SECOND, 0
 
@@ -79,6 +79,11 @@ def record(
             yield Live(layout, chunks())
     except sounddevice.PortAudioError as error:
         raise _unusable(error) from error
+
+
+def _sounddevice() -> Any:
+    library = "PortAudio: apt install libportaudio2, or dnf install portaudio"
+    return require_extra("sounddevice", "microphone", library=library)
 
 
 def _layout(sounddevice: Any, device: int | str | None, rate: int) -> Layout:

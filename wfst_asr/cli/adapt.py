@@ -14,7 +14,9 @@ from wfst_asr.interop.models import DEFAULT_MODEL
 
 def command(
     corpus: Annotated[Path, Argument(help="Recordings of one speaker or room, with text or not.")],
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")
+    ],
     model: options.ModelName = DEFAULT_MODEL,
     grammar: options.Grammar = None,
     lm: options.Lm = None,
@@ -32,7 +34,6 @@ def command(
 ) -> None:
     """Fit a model to a speaker or a room, and report the gain on clips that were kept aside."""
     arguments = options.recognizer_arguments(locals())
-    options.check_output(output, locals(), corpus)
     fitted = adapt(corpus, method=method, transcripts=transcripts, jobs=jobs, **arguments)
     fitted.save(output)
     if format == "json":

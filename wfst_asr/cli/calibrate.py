@@ -26,7 +26,8 @@ def command(
     graph: options.Graph = None,
     rate: Annotated[str, Option(help="The false-accept rate to keep to: 1% or 0.01.")] = "1%",
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Write the model with the new threshold.")
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write the model with the new threshold."),
     ] = None,
     plot: Annotated[Path | None, Option(help="Draw the trade-off: .png, .svg or .pdf.")] = None,
     format: Annotated[Literal["text", "json"], Option(case_sensitive=False)] = "text",
@@ -44,7 +45,6 @@ def command(
     fraction = _fraction(rate)
     if plot:
         picture_format(plot)
-    options.check_output(output, locals() | {"model": None}, *corpora)  # -o may be -m itself
     recognizer = Recognizer(**options.recognizer_arguments(locals()))
     calibration = calibrate(recognizer, *corpora, rate=fraction, jobs=jobs)
     for reason in calibration.unreadable:

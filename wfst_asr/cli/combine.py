@@ -34,7 +34,9 @@ def command(
     voting = Voting(alpha, null_confidence, maximum)
     texts = read_texts(hypotheses, [input_format] * len(hypotheses))
     results = combine(texts, voting=voting)
-    chosen = format or {"lines": "text", "corpus": "trn"}.get(texts[0].format, texts[0].format)
+    chosen = format or {"lines": "text", "corpus": "trn", "stm": "trn"}.get(
+        texts[0].format, texts[0].format
+    )
     if chosen == "ctm" and any(w.start is None for r in results.values() for w in r.words):
         raise AsrError("some words have no times, which CTM needs", "choose --format trn")
     for name, result in results.items():

@@ -5,18 +5,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from wfst_asr.cli.options import check_output
 from wfst_asr.interop.kaldi import import_kaldi
 
 
 def command(
     folder: Annotated[Path, Argument(help="A Kaldi folder with final.mdl, tree and phones.txt.")],
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")
+    ],
     lexicon: Annotated[Path | None, Option(help="Pronunciations for the model to carry.")] = None,
     mfcc_config: Annotated[Path | None, Option(help="The recipe's mfcc.conf.")] = None,
     language: Annotated[str, Option(help="The model's language, such as en or de.")] = "en",
 ) -> None:
     """Convert a Kaldi GMM model, with its features, tree and transforms."""
-    own = (path for path in folder.glob("*") if path.suffix != ".model")
-    check_output(output, locals(), mfcc_config, *own)
     import_kaldi(folder, lexicon=lexicon, mfcc_config=mfcc_config, language=language).save(output)

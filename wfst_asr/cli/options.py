@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,8 +10,9 @@ from typer import Option
 from typer.core import TyperCommand
 
 from wfst_asr.audio.find import is_audio_name
+from wfst_asr.cli import leave_broken_pipe
 from wfst_asr.core.errors import AsrError, SourceError
-from wfst_asr.core.files import check_writable
+from wfst_asr.core.files import check_writable, guarding, reading
 
 Grammar = Annotated[
     str | None, Option("--grammar", "-g", help="A grammar file, or the name of a bundled grammar.")
@@ -50,10 +53,11 @@ Wake = Annotated[
 ]
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, help="Cores to use; all by default.")]
 _ONE_FILE = "grammar", "lm", "graph", "rules", "g2p", "keywords"
+_OUTPUTS = "output", "export", "draw", "lattice", "report", "plot", "cut"
 
 
 class Command(TyperCommand):
-    """A command that drops no file in silence, and ends only when its results are written."""
+    """A command that drops no file in silence, and writes over none that it reads."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given = self.make_parser(ctx).parse_args(list(args))[2]
@@ -63,10 +67,42 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
+        given = ctx.params
+        outputs = {option: Path(path) for option in self.params
+                   if option.name in _OUTPUTS and (path := given[option.name])}  # fmt: skip
+        # A new threshold may go into the model itself, and new clips join those cut before.
+        updated = [given["model"]] if ctx.info_name.endswith(" calibrate") else []
+        updated += [Path(given["cut"], "corpus.tsv")] if given.get("cut") else []
         try:
-            return super().invoke(ctx)
-        finally:
-            sys.stdout.flush()
+            with guarding(outputs.values(), updated=updated):
+                inputs = [path for path in self._inputs(given) if path not in updated]
+                for option, path in outputs.items():
+                    _check_output(path, option.metavar, inputs)
+                try:
+                    return super().invoke(ctx)
+                finally:
+                    sys.stdout.flush()
+        except BrokenPipeError:
+            leave_broken_pipe()
+
+    def _inputs(self, given: dict[str, Any]) -> Iterator[str | Path]:
+        """Yield whatever the command line may name as a file to read, and tell the guard of it."""
+        named = given | {"lists": list(list_files(given.get("lists")).values())}
+        for option in self.params:
+            if option.name not in _OUTPUTS and not hasattr(option.type, "choices"):
+                value = named.get(option.name or "")
+                for path in value if isinstance(value, list | tuple) else [value]:
+                    if isinstance(path, str | Path):
+                        with reading(path):
+                            yield path
+
+
+def _check_output(path: Path, kind: str | None, inputs: list[str | Path]) -> None:
+    """Raise AsrError, before any work, if a file cannot be written or is plainly an input."""
+    if kind == "FILE" or not (kind == "DIR" or os.path.isdir(path)):  # noqa: PTH112
+        check_writable(path, inputs)
+        if is_audio_name(path):
+            raise SourceError(path, None, "this is the name of a recording", "name another file")
 
 
 def list_files(pairs: list[str] | None) -> dict[str, Path]:

@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Report the word error rate, ignoring letter case and punctuation at the edges of words.
 
-    Each file may be trn, Kaldi text, JSON lines, CTM, or one plain sentence a line.
+    Each file may be trn, Kaldi text, JSON lines, CTM, STM, or one plain sentence a line.
     """
     speaker_of = None
     if speakers is not None:

@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wfst_asr.api.train_text import train_g2p
-from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError
 from wfst_asr.g2p.train import ORDER, PRUNE, held_out_tenth, word_accuracy
 from wfst_asr.lexicon.read import read_lexicon
@@ -17,7 +16,9 @@ _log = logging.getLogger(__name__)
 
 def command(
     lexicon: Annotated[Path, Argument(help="The pronunciations to learn from.")],
-    output: Annotated[Path | None, Option("--output", "-o", help="File to write.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="File to write.")
+    ] = None,
     order: Annotated[int, Option(help="Letters of context, the current one included.")] = ORDER,
     prune: Annotated[float, Option(help="Entropy pruning threshold; 0 keeps all.")] = PRUNE,
     test: Annotated[
@@ -27,7 +28,6 @@ def command(
     """Train a model that guesses the pronunciations of unknown words."""
     if output is None and not test:
         raise AsrError("there is nothing to do with the model", "give -o FILE, --test or both")
-    options.check_output(output, locals())
     words = read_lexicon(lexicon)
     if test:
         rest, tenth = held_out_tenth(words)

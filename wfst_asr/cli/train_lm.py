@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wfst_asr.api.train_text import perplexity, train_lm
-from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError
 from wfst_asr.lm.arpa import write_arpa
 
@@ -17,7 +16,8 @@ _log = logging.getLogger(__name__)
 def command(
     texts: Annotated[list[Path], Argument(help="Text, a sentence to a line, or speech corpora.")],
     output: Annotated[
-        Path | None, Option("--output", "-o", help="ARPA file; .gz, .bz2 or .xz compresses it.")
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="ARPA; .gz, .bz2 or .xz compresses it."),
     ] = None,
     order: Annotated[int, Option(help="Length of the longest n-grams.")] = 3,
     prune: Annotated[float, Option(help="Entropy pruning threshold, such as 1e-7.")] = 0.0,
@@ -32,7 +32,6 @@ def command(
     """Train a modified Kneser-Ney n-gram language model."""
     if output is None and test is None:
         raise AsrError("there is nothing to do with the model", "give -o FILE, --test TEXT or both")
-    options.check_output(output, {}, *texts, test)
     ngram = train_lm(texts, order=order, prune=prune, interpolate=interpolate, weight=weight,
                      language=language, verbatim=verbatim)  # fmt: skip
     if output:

@@ -49,11 +49,8 @@ def save(path: PathArg, kind: str, manifest: Mapping[str, Any], arrays: Arrays) 
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, **manifest})
     with replacing(path) as draft:
-        draft.touch()
-        usual_mode = draft.stat().st_mode  # safetensors makes its files private
         try:
             save_file(tensors, draft, {"wfst_asr": checksum(text, tensors) + text})
-            draft.chmod(usual_mode)
         except SafetensorError as error:
             raise OSError(str(error)) from error
 

@@ -48,12 +48,12 @@ def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     return f"write {similar[0]} if that was meant; otherwise {otherwise}" if similar else otherwise
 
 
-def require_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
+def require_extra(module: str, extra: str, *, library: str = "that is named") -> ModuleType:
+    """Import an optional dependency, or say which extra, or which system `library`, it lacks."""
     try:
         return import_module(module)
     except (ImportError, OSError) as error:
-        raise AsrError(
-            f"this needs {module}, which did not load: {error}",
-            f'install the {extra} extra: pip install ".[{extra}]" in the project folder',
-        ) from error
+        remedy = f'install the {extra} extra: pip install ".[{extra}]" in the project folder'
+        if isinstance(error, OSError):
+            remedy = f"install the system library {library}"
+        raise AsrError(f"this needs {module}, which did not load: {error}", remedy) from error

@@ -1,7 +1,7 @@
-"""Reading users' files within limits, and writing files whole or not at all."""
+"""Reading users' files within limits, and writing files whole, but never over an input."""
 
 import os
-import secrets
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,11 +10,58 @@ from wfst_asr.core.errors import SourceError
 
 PathArg = str | os.PathLike[str]
 MAX_TEXT_BYTES = 256 << 20
+_AN_INPUT = "this is one of the inputs", "write to another place"
+
+
+class _Guard:
+    """The places that a command writes to, and the files that it has read, under any name."""
+
+    def __init__(self, outputs: Iterable[PathArg], updated: Iterable[PathArg]) -> None:
+        self.outputs = [Path(path).absolute() for path in outputs]
+        self.updated = set(map(os.path.realpath, updated))
+        self.read: set[tuple[int, int] | None] = set()
+
+    def forbids(self, path: Path) -> bool:
+        return (
+            any(map(path.absolute().is_relative_to, self.outputs))
+            and (identity := _identity(path)) is not None
+            and identity in self.read
+            and os.path.realpath(path) not in self.updated
+        )
+
+
+_guards: list[_Guard] = []
+
+
+@contextmanager
+def guarding(outputs: Iterable[PathArg], *, updated: Iterable[PathArg] = ()) -> Iterator[None]:
+    """Refuse, during the block, to write over any file that has gone through `reading`.
+
+    Args:
+        outputs: The files and folders to watch. Caches and checkpoints lie elsewhere.
+        updated: Files that are read in order to be written again.
+    """
+    _guards.append(guard := _Guard(outputs, updated))
+    try:
+        yield
+    finally:
+        _guards.remove(guard)
+
+
+def _identity(path: PathArg) -> tuple[int, int] | None:
+    """Return the device and inode of a regular file, or None for anything else."""
+    with suppress(OSError, ValueError):
+        if stat.S_ISREG((status := Path(path).stat()).st_mode):
+            return status.st_dev, status.st_ino
+    return None
 
 
 @contextmanager
 def reading(path: PathArg) -> Iterator[None]:
-    """Turn the operating system's refusal to read `path` into a SourceError."""
+    """Note `path` as an input, and turn the system's refusal to read it into a SourceError."""
+    for guard in _guards:
+        if guard.outputs:
+            guard.read.add(_identity(path))
     try:
         yield
     except OSError as error:
@@ -62,12 +109,11 @@ def check_writable(path: PathArg, inputs: Iterable[PathArg]) -> None:
             raise SourceError(path, None, "this is a folder", "name a file to write")
         # A transcript within a folder that is given as a corpus is an input too.
         folders = target.resolve().parents if target.suffix.lower() in (".txt", ".lab") else ()
-        present = [i for i in inputs if Path(i).exists()] if target.exists() else []
+        present = list(filter(os.path.exists, inputs)) if target.is_file() else []
         if any(place.samefile(i) for i in present for place in (target, *folders)):
-            raise SourceError(path, None, "this is one of the inputs", "write to another file")
-        if target.is_file() or not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=target.parent).close()
+            raise SourceError(path, None, *_AN_INPUT)
+        if not _is_stream(target):
+            tempfile.TemporaryFile(dir=_destination(target).parent).close()
     except OSError as error:
         problem = f"cannot write it: {error.strerror or error}"
         raise SourceError(path, None, problem, "check the path and its permissions") from error
@@ -77,23 +123,63 @@ def check_writable(path: PathArg, inputs: Iterable[PathArg]) -> None:
 def replacing(path: PathArg, *, durable: bool = True) -> Iterator[Path]:
     """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds.
 
-    Working files can do without being `durable`, which waits for the disk to survive a power cut.
+    A symbolic link is written through, and a file keeps its mode. Working files can do without
+    being `durable`, which waits for the disk to survive a power cut.
     """
     target = Path(path)
-    draft = target.parent / f".{secrets.token_hex(6)}.partial{target.suffix}"
+    if any(guard.forbids(target) for guard in _guards):
+        raise SourceError(path, None, *_AN_INPUT)
     try:
-        if target.exists() and not (target.is_file() or target.is_dir()):
-            yield target  # renaming over a pipe or a device such as /dev/null would destroy it
-            return
-        target.parent.mkdir(parents=True, exist_ok=True)
+        with _copying(target) if _is_stream(target) else _renaming(target, durable) as draft:
+            yield draft
+    except BrokenPipeError:  # the reader has seen enough, which is no fault of the file
+        raise
+    except OSError as error:
+        problem = f"cannot write it: {error.strerror or error}"
+        raise SourceError(path, None, problem, "check the path and the free space") from error
+
+
+def _is_stream(target: Path) -> bool:
+    """Tell whether this is a pipe, a device, or a name such as /dev/stdout for an open file."""
+    is_special = target.exists() and not (target.is_file() or target.is_dir())
+    return is_special or target.as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
+
+
+def _destination(target: Path) -> Path:
+    """Return where any links lead, making its folder if need be."""
+    real = Path(os.path.realpath(target))
+    real.parent.mkdir(parents=True, exist_ok=True)
+    return real
+
+
+@contextmanager
+def _copying(target: Path) -> Iterator[Path]:
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        yield (draft := Path(folder, f"draft{target.suffix}"))
+        with draft.open("rb") as source, target.open("ab") as stream:
+            shutil.copyfileobj(source, stream)
+
+
+@contextmanager
+def _renaming(target: Path, durable: bool) -> Iterator[Path]:
+    real = _destination(target)
+    draft = real.parent / f".{os.urandom(6).hex()}.partial{target.suffix}"
+    try:
+        draft.touch(0o600 if real.exists() else 0o666)
+        wanted = (real if real.exists() else draft).stat()
         yield draft
         if durable:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        problem = f"cannot write it: {error.strerror or error}"
-        raise SourceError(path, None, problem, "check the path and the free space") from error
+        if os.name == "posix":
+            with suppress(OSError):  # only root may give a file away
+                os.chown(draft, wanted.st_uid, wanted.st_gid)
+        with suppress(OSError):  # some file systems have no modes
+            draft.chmod(stat.S_IMODE(wanted.st_mode))
+        draft.replace(real)
     finally:
         with suppress(OSError):
             draft.unlink()

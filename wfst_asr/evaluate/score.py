@@ -139,7 +139,7 @@ def score(
     """Compare what was recognised with what was said, ignoring case and edge punctuation.
 
     Each side is a mapping from id to text or Result, a list of sentences or of Utterances, or
-    the path of a corpus or of a trn, Kaldi text, JSON lines, CTM or plain text file.
+    the path of a corpus or of a trn, Kaldi text, JSON lines, CTM, STM or plain text file.
     `speakers` maps ids to speakers, which otherwise come from a corpus.
     Raises AsrError if the two sides cannot be paired.
     """

@@ -18,22 +18,29 @@ from wfst_asr.core.result import Result, Word
 from wfst_asr.corpus.lines import as_field, keyed_lines, numbered_lines, parse_ctm, split_trn
 from wfst_asr.corpus.read import read_corpus
 from wfst_asr.corpus.utterance import Utterance, is_corpus_name, with_unique_ids
+from wfst_asr.evaluate.stm import Segment, by_segment, parse_stm
 
-TextFormat = Literal["trn", "kaldi", "json", "ctm", "lines", "corpus"]
+TextFormat = Literal["trn", "kaldi", "json", "ctm", "stm", "lines", "corpus"]
 _BY_SUFFIX = {".trn": "trn", ".transcription": "trn", ".ctm": "ctm", ".json": "json",
-              ".jsonl": "json"}  # fmt: skip
+              ".jsonl": "json", ".stm": "stm"}  # fmt: skip
 _CTM_LINE = re.compile(r";;|\S+\s+\S+\s+\d*\.\d+\s+\d*\.\d+\s+\S")
+_STM_LINE = re.compile(r";;|(\S+\s+){3}\d*\.\d+\s+\d*\.\d+(\s|$)")
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Texts:
-    """One source's utterances by id, and the format that they came in."""
+    """One source's utterances by id, and the format that they came in.
+
+    Attributes:
+        segments: For STM, the utterances of each recording.
+    """
 
     name: str
     results: dict[str, Result]
     format: str
     speakers: dict[str, str] = field(default_factory=dict)
+    segments: dict[str, list[Segment]] = field(default_factory=dict)
 
     @property
     def keyed(self) -> bool:
@@ -71,7 +78,12 @@ def read_texts(sources: Sequence[TextSource], formats: Sequence[str | None]) -> 
             read[place] = _parse(text, path, format)
         else:
             bare[place] = path, text
-    known = {_loose(name) for texts in read.values() if texts.keyed for name in texts.results}
+    known = {
+        _loose(name)
+        for texts in read.values()
+        if texts.keyed
+        for name in (*texts.results, *texts.segments)
+    }
     have_ids = _begin_with_ids([text for _, text in bare.values()], known)
     for (place, (path, text)), keyed in zip(bare.items(), have_ids, strict=True):
         _log.info("Reading %s as %s", path, "ids followed by words" if keyed else "plain lines")
@@ -83,10 +95,14 @@ def paired(first: Texts, other: Texts) -> tuple[dict[str, Result], dict[str, Res
     """Return the other's results under the ids of the first, and then those that fit none.
 
     An id also fits in another letter case, with a folder or an extension, or as the name of
-    the first's audio file. Plain lines are paired in order.
+    the first's audio file. Plain lines are paired in order, and an STM's segments by time.
     """
     if not (first.keyed and other.keyed):
         return _paired_in_order(first, other), {}
+    if first.segments and not other.segments:
+        recordings = _from_memory(dict.fromkeys(first.segments, ""), first.name)
+        whole, unknown = paired(recordings, other)
+        return by_segment(first.segments, whole), unknown
     aliases = [(_loose(name), name) for name in first.results]
     aliases += [(_loose(r.audio), name) for name, r in first.results.items() if r.audio]
     counts = Counter(alias for alias, _ in set(aliases))
@@ -162,6 +178,8 @@ def _evident_format(text: str) -> str | None:
         return "json"
     if all(map(_CTM_LINE.match, lines[:20])):
         return "ctm"
+    if all(map(_STM_LINE.match, lines[:20])):
+        return "stm"
     # Most lines are enough, so that one that lacks its id is reported rather than misread.
     return "trn" if 2 * sum(split_trn(line)[1] is not None for line in lines) > len(lines) else None
 
@@ -190,6 +208,11 @@ def _parse(text: str, path: Path, format: str) -> Texts:
             for name, words in parse_ctm(text, path).items()
         }
         return Texts(str(path), results, format)
+    if format == "stm":
+        recordings = parse_stm(text, path)
+        scored = [s for segments in recordings.values() for s in segments if s.text is not None]
+        results = {s.id: Result("match", s.text or "") for s in scored}
+        return Texts(str(path), results, format, {s.id: s.speaker for s in scored}, recordings)
     if format == "lines":
         lines = text.removesuffix("\n").split("\n") if text else []
         return _from_memory([line.strip() for line in lines], str(path))

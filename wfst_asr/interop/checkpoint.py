@@ -67,7 +67,7 @@ def load_checkpoint(folder: Path, name: str) -> Model:
         return ctc_model(
             _network(torch, extractor, module.float().eval()),
             tokenizer.convert_ids_to_tokens(list(range(module.config.vocab_size))),
-            module.config.pad_token_id,
+            tokenizer.pad_token_id,  # the blank it decodes with; the config's may be a default
             _framing(config, extractor.sampling_rate),
             language=_language(folder),
             provenance={"checkpoint": name},

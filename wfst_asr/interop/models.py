@@ -7,6 +7,7 @@ from pathlib import Path
 
 from wfst_asr.core.errors import AsrError, SourceError, suggest
 from wfst_asr.core.files import PathArg
+from wfst_asr.core.foreign import refuse_foreign
 from wfst_asr.core.resources import bundled
 from wfst_asr.model.model import Model
 
@@ -27,6 +28,7 @@ def load_model(model: ModelArg = DEFAULT_MODEL) -> Model:
     if isinstance(model, Model):
         return model
     if os.path.isfile(model):  # noqa: PTH113 (Path raises on a long name)
+        refuse_foreign(model)
         return Model.load(model)
     names = sorted(path.stem for path in bundled("models").glob("*.model"))
     if str(model) in names:
@@ -55,6 +57,7 @@ def _folder_model(folder: Path) -> Model:
     from wfst_asr.interop.checkpoint import load_checkpoint
 
     if not os.path.isfile(folder / "config.json"):  # noqa: PTH113
+        refuse_foreign(folder)
         problem = "this folder has no config.json, so it is not a pretrained CTC model"
         remedy = "give a model file; `import` makes one from a Kaldi folder"
         raise SourceError(folder, None, problem, remedy)
