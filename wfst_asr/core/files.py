@@ -48,6 +48,11 @@ def guarding(outputs: Iterable[PathArg], *, updated: Iterable[PathArg] = ()) -> 
         _guards.remove(guard)
 
 
+def _refuse_if_read(path: Path) -> None:
+    if any(guard.forbids(path) for guard in _guards):
+        raise SourceError(path, None, *_AN_INPUT)
+
+
 def _identity(path: PathArg) -> tuple[int, int] | None:
     """Return the device and inode of a regular file, or None for anything else."""
     with suppress(OSError, ValueError):
@@ -103,7 +108,7 @@ def check_writable(path: PathArg, inputs: Iterable[PathArg]) -> None:
     """Raise SourceError now if a result could not be written here, or would spoil an input."""
     import tempfile
 
-    target = Path(path)
+    _refuse_if_read(target := Path(path))
     try:
         if target.is_dir():
             raise SourceError(path, None, "this is a folder", "name a file to write")
@@ -126,9 +131,7 @@ def replacing(path: PathArg, *, durable: bool = True) -> Iterator[Path]:
     A symbolic link is written through, and a file keeps its mode. Working files can do without
     being `durable`, which waits for the disk to survive a power cut.
     """
-    target = Path(path)
-    if any(guard.forbids(target) for guard in _guards):
-        raise SourceError(path, None, *_AN_INPUT)
+    _refuse_if_read(target := Path(path))
     try:
         with _copying(target) if _is_stream(target) else _renaming(target, durable) as draft:
             yield draft
