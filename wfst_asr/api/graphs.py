@@ -59,7 +59,9 @@ def _files(request: GraphRequest) -> list[PathArg] | None:
 
     What a program passes in memory, such as a list of contacts, is never written to the cache.
     """
-    sources: list[Any] = [request.lm or request.grammar, *request.lists.values()]
+    sources: list[Any] = [request.grammar if request.lm is None else request.lm]
+    sources += [*request.lists.values(), *request.lexicons]
+    sources += [source for source in (request.g2p, request.rules) if source]
     if not all(isinstance(source, str | PathLike) for source in sources):
         return None
     if request.phone_loop:
@@ -71,8 +73,8 @@ def _files(request: GraphRequest) -> list[PathArg] | None:
     if request.rules:
         from wfst_asr.lexicon.rules import locate_rules
 
-        sources.append(locate_rules(request.rules))
-    return [*sources, *request.lexicons, *filter(None, [request.g2p])]
+        sources[-1] = locate_rules(sources[-1])
+    return sources
 
 
 def _identity(request: GraphRequest, model: Model) -> list[Any]:

@@ -19,7 +19,7 @@ from wfst_asr.lexicon.entries import Lexicon, is_english
 from wfst_asr.lexicon.read import english_lexicon, read_lexicon
 from wfst_asr.lexicon.spoken import readings
 from wfst_asr.lm import estimate
-from wfst_asr.lm.arpa import read_arpa, read_blocks
+from wfst_asr.lm.arpa import NGramArg, as_ngram, read_blocks
 from wfst_asr.lm.ngram import BEGIN, END, MARKERS, ROOT, UNKNOWN, NGram
 from wfst_asr.lm.reshape import interpolated, pruned
 
@@ -32,7 +32,7 @@ def train_lm(
     *,
     order: int = 3,
     prune: float = 0.0,
-    interpolate: PathArg | NGram | None = None,
+    interpolate: NGramArg | None = None,
     weight: float = 0.5,
     language: str = "en",
     verbatim: bool = False,
@@ -47,7 +47,7 @@ def train_lm(
     """
     if not 0 < weight < 1:
         raise AsrError(f"the weight cannot be {weight}", "choose one between 0 and 1")
-    other = interpolate if isinstance(interpolate, NGram | None) else read_arpa(interpolate)
+    other = None if interpolate is None else as_ngram(interpolate)
     labels: defaultdict[str, int] = defaultdict(lambda: len(labels))
     labels.update({word: label for label, word in enumerate((*MARKERS, UNKNOWN))})
     stream = _stream(texts, labels.__getitem__, language, verbatim)
@@ -59,11 +59,12 @@ def train_lm(
 
 
 def perplexity(
-    ngram: NGram, texts: Texts, *, language: str = "en", verbatim: bool = False
+    ngram: NGramArg, texts: Texts, *, language: str = "en", verbatim: bool = False
 ) -> estimate.Perplexity:
     """Measure a model on text, which is read as `train_lm` reads it."""
-    stream = _stream(texts, lambda word: ngram.label(word) or ROOT, language, verbatim)
-    return estimate.perplexity(ngram, stream)
+    model = as_ngram(ngram)
+    stream = _stream(texts, lambda word: model.label(word) or ROOT, language, verbatim)
+    return estimate.perplexity(model, stream)
 
 
 def train_g2p(lexicon: PathArg | Lexicon, *, order: int = ORDER, prune: float = PRUNE) -> G2P:

@@ -3,13 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
+from wfst_asr.lexicon.entries import LexiconArg, LexiconsArg, lexicon_sources
+
+if TYPE_CHECKING:
+    from wfst_asr.g2p.model import G2P
+    from wfst_asr.lexicon.rules import RulesArg
+    from wfst_asr.lm.arpa import NGramArg
 
 GrammarArg = Any  # a path, a bundled name, a Grammar or a pynini.Fst
+GraphArg = Any  # a path, a CompiledGraph, Transducers or a pynini.Fst
 Lists = Mapping[str, Sequence[str]]
 ListsArg = Mapping[str, Sequence[str] | PathArg]
 PHONE_LOOP = "phones"
@@ -21,11 +27,11 @@ class GraphRequest:
     """One of `grammar`, `lm` and `graph`, and what goes into compiling it."""
 
     grammar: GrammarArg | None = None
-    lm: PathArg | None = None
-    graph: PathArg | CompiledGraph | None = None
-    lexicons: tuple[PathArg, ...] = ()
-    rules: PathArg | None = None
-    g2p: PathArg | None = None
+    lm: "NGramArg | None" = None
+    graph: GraphArg | None = None
+    lexicons: tuple[LexiconArg, ...] = ()
+    rules: "RulesArg | None" = None
+    g2p: "PathArg | G2P | None" = None
     lists: ListsArg = field(default_factory=dict)
     language: str | None = None
 
@@ -33,22 +39,27 @@ class GraphRequest:
     def of(
         cls,
         grammar: GrammarArg | None,
-        lm: PathArg | None,
-        graph: PathArg | CompiledGraph | None,
-        lexicon: PathArg | Sequence[PathArg],
-        rules: PathArg | None,
-        g2p: PathArg | None,
+        lm: "NGramArg | None",
+        graph: GraphArg | None,
+        lexicon: LexiconsArg,
+        rules: "RulesArg | None",
+        g2p: "PathArg | G2P | None",
         lists: ListsArg | None,
         language: str | None = None,
     ) -> "GraphRequest":
         """Tidy a caller's arguments, and refuse those that would have no effect."""
-        lexicons = (lexicon,) if isinstance(lexicon, str | PathLike) else tuple(lexicon)
+        lexicons = lexicon_sources(lexicon)
         if graph is not None and (lexicons or rules or g2p or lists):
             problem = "a compiled graph takes no lexicons, rules or lists"
             raise AsrError(problem, "give them when the graph is compiled")
         if lm is not None and lists:
             raise AsrError("an n-gram has no lists", "refer to the n-gram from a grammar")
         return cls(grammar, lm, graph, lexicons, rules, g2p, dict(lists or {}), language)
+
+    @property
+    def lm_name(self) -> str:
+        """What to call the n-gram in a message."""
+        return str(self.lm) if isinstance(self.lm, str | PathLike) else "the n-gram"
 
     @property
     def phone_loop(self) -> bool:

@@ -1,7 +1,10 @@
 """What a lexicon holds."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import NamedTuple
+
+from wfst_asr.core.files import PathArg
 
 
 class Pronunciation(NamedTuple):
@@ -21,7 +24,16 @@ class Pronunciation(NamedTuple):
 Lexicon = Mapping[str, Sequence[Pronunciation]]
 """Pronunciations by folded word (`core.words.fold`)."""
 
+LexiconArg = PathArg | Lexicon
+LexiconsArg = LexiconArg | Sequence[LexiconArg] | None
 MAX_JOINED = 4
+
+
+def lexicon_sources(lexicons: LexiconsArg) -> tuple[LexiconArg, ...]:
+    """Return none, one or several files or lexicons as a tuple of them."""
+    if isinstance(lexicons, str | PathLike | Mapping):
+        return (lexicons,)
+    return tuple(lexicons or ())
 
 
 def joined(parts: Sequence[Sequence[Pronunciation]]) -> tuple[Pronunciation, ...]:

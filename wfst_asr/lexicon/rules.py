@@ -110,6 +110,14 @@ def read_rules(path: PathArg) -> Rules:
     return rules
 
 
+RulesArg = PathArg | Rules
+
+
+def as_rules(source: RulesArg) -> Rules:
+    """Return rules as they are, or read them from a file or a bundled name."""
+    return source if isinstance(source, Rules) else read_rules(source)
+
+
 def rules_from_text(text: str, name: str = "<rules>") -> Rules:
     """Parse rules, calling them `name` in messages."""
     classes: dict[str, frozenset[str]] = {}

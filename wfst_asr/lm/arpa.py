@@ -20,6 +20,7 @@ from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg, reading, replacing
 from wfst_asr.lm.ngram import BEGIN, END, MARKERS, MAX_ORDER, NGram, build_trie
 
+NGramArg = PathArg | NGram
 MAX_NGRAMS = 500_000_000
 _BLOCK = 1 << 20  # bytes parsed at once; also the longest line, and the longest preamble
 _LOG_ZERO = -99.0
@@ -73,6 +74,11 @@ def read_arpa(path: PathArg) -> NGram:
     if reader.length is None:
         reader.refuse_preamble()
     raise SourceError(path, reader.line - 1, "the file stops before \\end\\", "copy all of it")
+
+
+def as_ngram(source: NGramArg) -> NGram:
+    """Return an n-gram model as it is, or read it from an ARPA file."""
+    return source if isinstance(source, NGram) else read_arpa(source)
 
 
 class _Reader:
