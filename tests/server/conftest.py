@@ -20,7 +20,9 @@ def start(home):
         pytest.importorskip(module)
     from wfst_asr.server.serve import Server
 
-    return lambda **options: Server(home, **{"http": 0, "wyoming": 0} | options)
+    return lambda recognizer=home, **options: Server(
+        recognizer, **{"http": 0, "wyoming": 0} | options
+    )
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,10 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ from hypothesis import strategies as st
 
 import wfst_asr as asr
 from wfst_asr.server.addresses import Address
+from wfst_asr.server.pace import Pace
 
 httpx = pytest.importorskip("httpx")
 pytest.importorskip("websockets")
@@ -31,6 +34,7 @@ from wyoming.audio import AudioChunk, AudioStart, AudioStop  # noqa: E402
 from wyoming.client import AsyncClient  # noqa: E402
 from wyoming.event import read_event, write_event  # noqa: E402
 from wyoming.info import Describe, Info  # noqa: E402
+from wyoming.wake import Detect  # noqa: E402
 
 EXAMPLES, DOOR, WAIT = Path(__file__).parents[2] / "examples", "unlock the front door", 60
 EOF = '{"eof" : 1}'
@@ -134,6 +138,121 @@ def test_phrases_and_lists_change_between_utterances(server, pcm):
     assert "result" not in final
 
 
+def call(address, audio, **options):
+    """Return the raw replies to a telephone exchange, which sends 3,200 bytes and no config."""
+    with websocket(address, **options) as ws:
+        return [ws.send(piece) or ws.recv(WAIT) for piece in pieces(audio, 3200)]
+
+
+@pytest.mark.parametrize(("clip", "taken"), [("door.flac", [DOOR]), ("not-door.flac", [])])
+def test_asterisk_is_heard_at_8_khz_and_gets_no_words_but_a_match(
+    server, pcm, monkeypatch, clip, taken
+):
+    monkeypatch.setattr("wfst_asr.server.vosk._NEXT_PROMPT", WAIT)
+
+    replies = map(json.loads, call(server.http, pcm(clip, 8000, then=3), subprotocols=["ws"]))
+
+    assert list(filter(None, (r.get("partial") or r.get("text") for r in replies))) == taken
+
+
+def test_words_cut_off_at_one_of_asterisks_prompts_do_not_answer_the_next(server, pcm, monkeypatch):
+    monkeypatch.setattr("wfst_asr.server.vosk._NEXT_PROMPT", 0.01)
+    with websocket(server.http, subprotocols=["ws"]) as ws:
+        assert texts(exchange(ws, pcm("lights.wav", 8000))) == []
+        time.sleep(0.5)
+
+        assert texts(exchange(ws, pcm("stop.flac", 8000, then=3))) == ["stop"]
+
+
+def test_freeswitch_gets_a_match_with_no_empty_string_in_it(start, pcm):
+    with start(sample_rate=8000) as server:
+        replies = call(server.http, pcm("door.flac", 8000, then=3))
+        with websocket(server.http) as ws:  # a no_match, whose text is empty, in the same reply
+            ws.send(pcm("story.flac", 8000, then=3) + pcm("door.flac", 8000, then=3))
+            replies.append(ws.recv(WAIT))
+
+    assert [json.loads(reply)["text"] for reply in replies if '""' not in reply] == [DOOR, DOOR]
+
+
+def test_a_websocket_on_hold_outlasts_the_limit_for_requests(start, pcm):
+    with start(idle_seconds=2) as server, websocket(server.http) as ws:
+        time.sleep(2.5)
+
+        assert texts(exchange(ws, pcm("stop.flac"), EOF)) == ["stop"]
+
+
+@pytest.mark.parametrize("head", [b"\x1aE\xdf\xa3", b"OggS", b"fLaC", b"\0\0\0 ftypM4A "])
+def test_compressed_audio_is_named(server, head):
+    with websocket(server.http) as ws:
+        assert "compressed" in exchange(ws, head + bytes(100))[0]["error"]
+    assert "compressed" in wyoming(server, AudioChunk(16000, 2, 1, head + bytes(100))).data["text"]
+
+
+@pytest.mark.parametrize(("speed", "found"), [(0.5, {8000}), (3, {48000}), (1, set()), (40, set())])
+def test_the_pace_of_live_audio_gives_its_true_rate(speed, found):
+    pace, times = Pace(16000), np.arange(0, 10, 0.2)
+
+    assert {pace.other_rate(now + 0.02 * np.sin(9 * now), speed * now) for now in times} == {
+        None,
+        *found,
+    }
+
+
+def test_a_wrong_rate_is_reported_once_to_the_client_and_the_log(server, monkeypatch, caplog):
+    monkeypatch.setattr(Pace, "other_rate", lambda *_: 8000)
+
+    first, second = map(json.loads, call(server.http, bytes(6400)))
+
+    assert "--sample-rate 8000" in first["warning"]
+    assert "warning" not in second
+    assert caplog.text.count("--sample-rate 8000") == 1
+
+
+def wyoming(server, *messages):
+    """Send the messages, and return the first event that comes back."""
+    with raw(server.wyoming) as client, client.makefile("rwb") as events:
+        for message in messages:
+            write_event(message.event(), events)
+        return read_event(events)
+
+
+def test_wyoming_refuses_another_language_but_not_a_dialect(server):
+    assert "--language" in wyoming(server, Transcribe(language="de")).data["text"]
+    assert wyoming(server, Transcribe(language="en-GB"), AudioStop()).type == "transcript"
+
+
+def test_wyoming_detects_the_wake_phrase_that_is_asked_for(start, server, pcm):
+    audio = pcm("door.flac", then=1)
+    said = AudioStart(16000, 2, 1), AudioChunk(16000, 2, 1, audio, timestamp=5000), AudioStop()
+    with start(wake=["Front door", "kitchen lights"]) as waking:
+        (offered,) = Info.from_event(wyoming(waking, Describe())).wake
+        detection = wyoming(waking, Detect(), *said)
+        other = wyoming(waking, Detect(["kitchen lights"]), *said)
+        transcript = wyoming(waking, Transcribe(), *said)
+
+    assert [model.name for model in offered.models] == ["Front door", "kitchen lights"]
+    assert (detection.type, detection.data["name"]) == ("detection", "Front door")
+    assert 6000 < detection.data["timestamp"] < 5000 + len(audio) / 32
+    assert (other.type, transcript.data["text"]) == ("not-detected", DOOR)
+    assert "--wake" in wyoming(server, Detect()).data["text"]
+
+
+def test_wyoming_is_announced_only_beyond_loopback(start, monkeypatch):
+    zeroconf = pytest.importorskip("zeroconf")
+    monkeypatch.setattr(zeroconf, "Zeroconf", responders := MagicMock())
+    with start():
+        responders.assert_not_called()
+    monkeypatch.setattr("wfst_asr.server.serve.is_loopback", lambda _: False)
+
+    with start(http=None) as server:
+        (service,) = responders().__enter__().register_service.call_args.args
+        responders().__exit__.assert_not_called()
+
+    responders().__exit__.assert_called_once()
+    assert (service.type, service.port) == ("_wyoming._tcp.local.", server.wyoming.port)
+    assert service.parsed_addresses() == ["127.0.0.1"]
+
+
 def test_a_file_gives_the_result_that_the_library_does(server, home):
     audio = (EXAMPLES / "timer.flac").read_bytes()
     expected = home.transcribe(audio).to_dict()
@@ -181,6 +300,8 @@ def test_a_token_guards_all_but_the_page_and_the_health_check(start, pcm):
     with start(token="open sesame", allow_origins=["http://friend.test/"]) as server:
         url, stop = f"{server.http}/transcribe?sample_rate=16000", pcm("stop.flac")
         assert web.get(f"{server.http}/health").is_success
+        assert web.get(f"{server.http}/page.js").is_success
+        assert web.get(f"{server.http}/grammar").status_code == 401
         assert web.post(url, content=stop).status_code == 401
         assert web.post(f"{url}&token=é", content=stop).status_code == 401
         headers = {"Authorization": "Bearer open sesame", "Origin": "http://friend.test"}
@@ -307,7 +428,12 @@ def bad_clients(server, speech):
 
 
 def test_bad_clients_are_told_or_dropped_and_change_nothing_for_others(start, pcm, caplog):
-    limits = {"idle_seconds": 2, "message_bytes": 100_000, "upload_bytes": 200_000}
+    limits = {
+        "idle_seconds": 2,
+        "hold_seconds": 2,
+        "message_bytes": 100_000,
+        "upload_bytes": 200_000,
+    }
     limits |= {"audio_seconds": 10, "stream_seconds": 10, "grammar_bytes": 5000}
     speech, heard, done = pcm("door.flac", then=0.5) + pcm("lights.wav"), [], threading.Event()
     caplog.set_level(logging.INFO)

@@ -25,6 +25,7 @@ def command(
     rules: options.Rules = None,
     g2p: options.G2p = None,
     lists: options.ListFiles = None,
+    language: options.Language = None,
     http: Annotated[
         str | None,
         Option(
@@ -34,6 +35,14 @@ def command(
     ] = None,
     wyoming: Annotated[
         str | None, Option(metavar="tcp://HOST:PORT", help="Serve Home Assistant's protocol.")
+    ] = None,
+    home_assistant: Annotated[
+        str | None,
+        Option(metavar="URL", help="Take names and areas from it. Set HASS_TOKEN to its token."),
+    ] = None,
+    wake: options.Wake = None,
+    sample_rate: Annotated[
+        int | None, Option(metavar="HZ", help="Of WebSocket clients that name none; else 16000.")
     ] = None,
     token: Annotated[
         str | None,
@@ -53,9 +62,13 @@ def command(
 ) -> None:
     """Serve a recogniser until SIGTERM or Ctrl-C, on 127.0.0.1 unless a host is given."""
     limits = dict(map(_limit, limit or ()))
-    recognizer = Recognizer(**options.recognizer_arguments(locals()))
-    origins = allow_origin or ()
-    serve(recognizer, http=http, wyoming=wyoming, token=token, allow_origins=origins, **limits)
+    if home_assistant and not (grammar or lm or graph):
+        grammar = "home-assistant"
+    serve(
+        Recognizer(**options.recognizer_arguments(locals())), http=http, wyoming=wyoming,
+        token=token, allow_origins=allow_origin or (), sample_rate=sample_rate, wake=wake or (),
+        home_assistant=home_assistant, **limits,
+    )  # fmt: skip
 
 
 def _limit(pair: str) -> tuple[str, float]:

@@ -4,19 +4,26 @@ import asyncio
 import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, replace
+from os import PathLike
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.compiler.request import GraphRequest
 from wfst_asr.core.errors import AsrError
+from wfst_asr.core.files import read_text
 from wfst_asr.fst.bounded import LimitError, run_bounded
+from wfst_asr.grammar.tree import Grammar
 from wfst_asr.model.model import Model
 from wfst_asr.server.limits import Limits, Refusal, too_large
 
 _KEPT, _MOST_WAITING, _AT_A_TIME = 16, 16, 2
-_MOST_ARCS = 2_000_000
+_MOST_ARCS, _MOST_EXAMPLES = 2_000_000, 12
+_EDITABLE = ".jsgf", ".gram", ".jsg", ".abnf", ".grxml", ".xml", ".srgs"
 
 
 class Wish(NamedTuple):
@@ -54,14 +61,18 @@ class Grammars:
     """Compiles wishes a few at a time, and remembers the latest."""
 
     def __init__(self, recognizer: Recognizer, limits: Limits) -> None:
-        self._own, self._limits = recognizer, limits
+        self.own, self._limits = recognizer, limits
         self._pool = ThreadPoolExecutor(_AT_A_TIME, "grammar")
         self._known: dict[bytes, asyncio.Future[Compiled]] = {}
+
+    def adopt(self, recognizer: Recognizer) -> None:
+        """Make this the server's own recogniser. Utterances under way finish with the last."""
+        self.own, self._known = recognizer, {}
 
     async def compile(self, wish: Wish) -> Compiled:
         """Raise AsrError if the grammar has faults or passes a limit."""
         if not any(wish):
-            return Compiled(self._own, {})
+            return Compiled(self.own, {})
         data = json.dumps(wish, ensure_ascii=False).encode(errors="surrogatepass")
         if len(data) > (limit := self._limits.grammar_bytes):
             raise too_large("the grammar", limit, "bytes", "grammar_bytes")
@@ -69,7 +80,8 @@ class Grammars:
         if (job := known.pop(key, None)) is None:
             if sum(not other.done() for other in known.values()) >= _MOST_WAITING:
                 raise Refusal(503, "too many grammars are waiting to compile", "try again soon")
-            job = asyncio.get_running_loop().run_in_executor(self._pool, self._compile, wish)
+            loop = asyncio.get_running_loop()
+            job = loop.run_in_executor(self._pool, self._compile, wish, self.own)
             job.add_done_callback(asyncio.Future.exception)  # its client may have left
         known[key] = job
         for old in [name for name, other in known.items() if other.done()][:-_KEPT]:
@@ -82,8 +94,8 @@ class Grammars:
     def close(self) -> None:
         self._pool.shutdown(wait=False)
 
-    def _compile(self, wish: Wish) -> Compiled:
-        own, limits = self._own, self._limits
+    def _compile(self, wish: Wish, own: Recognizer) -> Compiled:
+        limits = self._limits
         base = None if wish.text or wish.phrases else own.graph.grammar
         request = replace(own.request, grammar=base, lm=None, graph=None, lists={})
         try:
@@ -116,5 +128,31 @@ def _build(wish: Wish, request: GraphRequest, model: Model) -> tuple[CompiledGra
     compiled = build_graph(replace(request, grammar=grammar), model)
     if len(compiled.graph.arcs) > _MOST_ARCS:
         raise LimitError(f"its graph has more than {_MOST_ARCS:,} arcs")
-    report = check(grammar, model=model, lexicon=request.lexicons).to_dict() if wish.text else {}
-    return compiled, report
+    if not wish.text:
+        return compiled, {}
+    report = check(grammar, model=model, lexicon=request.lexicons).to_dict()
+    return compiled, report | {"examples": _examples(grammar)}
+
+
+def describe(recognizer: Recognizer, limit: int) -> dict[str, Any]:
+    """Return what the page starts from: the source of a grammar, if it can be edited there."""
+    from wfst_asr.grammar.load import locate
+
+    grammar, request, text = recognizer.graph.grammar, recognizer.request, ""
+    if isinstance(request.grammar, str | PathLike):
+        with suppress(AsrError):
+            if (path := locate(request.grammar)).suffix.lower() in _EDITABLE and path.is_file():
+                text = read_text(path, limit=limit)
+    examples = None if grammar is None else _examples(grammar)
+    return {"text": text, "lists": list(request.lists), "examples": examples}
+
+
+def _examples(grammar: Grammar) -> dict[str, str]:
+    """Return a short sentence of each active rule."""
+    from wfst_asr.grammar.sample import sample_sentences
+
+    found, rng = {}, np.random.default_rng(0)
+    for rule in [root for root in grammar.roots if root in grammar.live][:_MOST_EXAMPLES]:
+        if drawn := list(filter(None, sample_sentences(replace(grammar, roots=(rule,)), 5, rng))):
+            found[rule] = " ".join(min(drawn, key=len))
+    return found

@@ -23,12 +23,21 @@ _FULL = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Lengt
 
 
 class Guard:
-    """Refuses other sites' pages and clients without the token, and bounds each body."""
+    """Refuses other sites' pages and clients without the token, and bounds each body.
+
+    Anyone may get the `open_paths`, which tell nothing.
+    """
 
     def __init__(
-        self, app: ASGIApp, service: Service, token: str | None, origins: Collection[str]
+        self,
+        app: ASGIApp,
+        service: Service,
+        token: str | None,
+        origins: Collection[str],
+        open_paths: Collection[str],
     ) -> None:
         self._app, self._service, self._token, self._origins = app, service, token, origins
+        self._open = open_paths
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -54,8 +63,11 @@ class Guard:
                     return
             remedy = "connect to localhost, or start the server with a token"
             raise Refusal(403, "the server is not known by this host name", remedy)
-        if request.scope.get("method") in ("GET", "HEAD", "OPTIONS"):
-            return  # the page and the health check tell nothing
+        method = request.scope.get("method")
+        if method == "OPTIONS" or (
+            method in ("GET", "HEAD") and request.scope["path"] in self._open
+        ):
+            return
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         given = bearer if scheme.lower() == "bearer" else request.query_params.get("token", "")
         if not hmac.compare_digest(given.encode(), self._token.encode()):
@@ -79,13 +91,17 @@ class Guard:
         return bounded
 
 
-def error_response(error: AsrError) -> JSONResponse:
-    """Return an error as a result with the status `error`, and each fault with its line."""
-    faults = [
+def faults_of(error: AsrError) -> list[dict[str, Any]]:
+    """Return each fault of an error, with its line."""
+    return [
         {"line": getattr(fault, "line", None), "problem": fault.problem, "remedy": fault.remedy}
         for fault in (error.faults if isinstance(error, Faults) else [error])
     ]
-    body = {"status": "error", "reason": str(error), "faults": faults}
+
+
+def error_response(error: AsrError) -> JSONResponse:
+    """Return an error as a result with the status `error`."""
+    body = {"status": "error", "reason": str(error), "faults": faults_of(error)}
     if isinstance(error, Refusal):
         return Reply(body, error.status, {"Connection": "close"})
     return Reply(body, 400)

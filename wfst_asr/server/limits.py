@@ -16,7 +16,8 @@ class Limits:
         upload_bytes: In the body of one HTTP request.
         audio_seconds: In one uploaded file or Wyoming request.
         stream_seconds: Of audio over one WebSocket connection.
-        idle_seconds: That a client may take to send its next message, or to read a reply.
+        idle_seconds: That a client may take to go on with a request, or to read a reply.
+        hold_seconds: That a WebSocket, or a wait for a wake word, may send nothing.
         grammar_bytes: In a client's grammar, or in its phrases together.
         compile_seconds, compile_megabytes: CPU time and memory for compiling a client's grammar.
         grace_seconds: That utterances in flight get when the server is told to stop.
@@ -28,6 +29,7 @@ class Limits:
     audio_seconds: float = 120
     stream_seconds: float = 86_400
     idle_seconds: float = 30
+    hold_seconds: float = 3600
     grammar_bytes: int = 256 << 10
     compile_seconds: float = 10
     compile_megabytes: int = 1024

@@ -13,12 +13,15 @@ from typing import Any, Self
 import numpy as np
 
 from wfst_asr.api.recognizer import Recognizer
+from wfst_asr.api.spotter import Spotter
+from wfst_asr.audio.samples import checked_rate
 from wfst_asr.core.errors import AsrError, require_extra
 from wfst_asr.server.addresses import Address, is_loopback
+from wfst_asr.server.announce import announced
 from wfst_asr.server.limits import Limits
 from wfst_asr.server.service import Service
 
-DEFAULT_PORT = 2700
+DEFAULT_PORT, WYOMING_PORT = 2700, 10300
 _SHORTEST_TOKEN = 8
 _log = logging.getLogger(__name__)
 
@@ -28,9 +31,14 @@ class Server:
 
     Args:
         http, wyoming: Addresses as `[HOST:]PORT`. The host is 127.0.0.1 unless given, and port 0
-            is any free one. With neither, HTTP is served on DEFAULT_PORT.
+            is any free one. With neither, HTTP is served on DEFAULT_PORT, or for
+            Home Assistant, Wyoming on WYOMING_PORT. Beyond loopback, Wyoming announces itself.
         token: What HTTP clients must present. It is required beyond loopback.
         allow_origins: Other sites whose pages may connect, such as "https://example.org".
+        sample_rate: Of WebSocket clients that name none.
+        wake: Phrases that Wyoming detects, and that a WebSocket's commands must follow.
+        home_assistant: The URL of a Home Assistant, whose names fill the grammar's lists `name`,
+            `area` and `floor`. Its token is the environment variable HASS_TOKEN.
         limits: The fields of `server.limits.Limits`.
 
     Attributes:
@@ -45,11 +53,15 @@ class Server:
         wyoming: str | int | None = None,
         token: str | None = None,
         allow_origins: Collection[str] = (),
+        sample_rate: int | None = None,
+        wake: str | Collection[str] = (),
+        home_assistant: str | None = None,
         **limits: Any,
     ) -> None:
         for module in "starlette", "uvicorn", "websockets", "python_multipart", "wyoming":
             require_extra(module, "server")
-        http = DEFAULT_PORT if http is None and wyoming is None else http
+        if http is None and wyoming is None:
+            http, wyoming = (None, WYOMING_PORT) if home_assistant else (DEFAULT_PORT, None)
         self.http = None if http is None else Address.parse(http, "http")
         self.wyoming = None if wyoming is None else Address.parse(wyoming, "tcp")
         if token is not None and not (len(token) >= _SHORTEST_TOKEN and token.isascii()):
@@ -59,6 +71,14 @@ class Server:
             raise AsrError(problem, "set WFST_ASR_TOKEN or give --token; or listen on 127.0.0.1")
         self._recognizer, self._limits, self._token = recognizer, Limits(**limits), token
         self._origins = [origin.rstrip("/") for origin in allow_origins]
+        self._sample_rate = None if sample_rate is None else checked_rate(sample_rate)
+        self._wake = [" ".join(p.split()) for p in ([wake] if isinstance(wake, str) else wake)]
+        self._spotter = _spotter(recognizer, self._wake) if self._wake else None
+        self._home = None
+        if home_assistant is not None:
+            from wfst_asr.server.home_assistant import HomeAssistant
+
+            self._home = HomeAssistant(home_assistant, recognizer)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -77,6 +97,8 @@ class Server:
             wait([ready, running], return_when="FIRST_COMPLETED")
             if running.done():
                 running.result()
+            if self.wyoming and not is_loopback(self.wyoming.host):
+                stack.enter_context(announced(self.wyoming))
             self._stack = stack.pop_all()
         return self
 
@@ -91,17 +113,22 @@ class Server:
         ready: Future[None],
         stop: Future[None],
     ) -> None:
-        from wfst_asr.server.home_assistant import WyomingPort
+        from wfst_asr.server.wyoming import WyomingPort
 
-        service = Service(self._recognizer, self._limits)
+        service = Service(self._recognizer, self._limits, self._sample_rate, self._wake)
+        if self._home:
+            await self._home.update(service.grammars.adopt)
+            following = asyncio.create_task(self._home.follow(service.grammars.adopt))
         if voice:
-            line = self._limits.message_bytes
-            listener = await asyncio.start_server(WyomingPort(service), sock=voice, limit=line)
+            port, line = WyomingPort(service, self._spotter), self._limits.message_bytes
+            listener = await asyncio.start_server(port, sock=voice, limit=line)
         if web:
             http = self._uvicorn(service)
             serving = asyncio.create_task(http.serve([web]))
         ready.set_result(None)
         await asyncio.wrap_future(stop)
+        if self._home:
+            following.cancel()
         if voice:
             listener.close()
         await service.drain()
@@ -140,6 +167,14 @@ def serve(recognizer: Recognizer, **options: Any) -> None:
                 pass
     finally:
         signal.signal(signal.SIGTERM, earlier)
+
+
+def _spotter(recognizer: Recognizer, phrases: list[str]) -> Spotter:
+    request = recognizer.request
+    return Spotter(
+        phrases, model=recognizer.model, lexicon=request.lexicons, rules=request.rules,
+        g2p=request.g2p,
+    )  # fmt: skip
 
 
 def _warm_up(recognizer: Recognizer) -> None:

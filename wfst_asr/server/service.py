@@ -26,13 +26,20 @@ class Stopping(Refusal):
 class Service:
     """Only the event loop's thread uses it."""
 
-    def __init__(self, recognizer: Recognizer, limits: Limits) -> None:
-        self.recognizer, self.limits = recognizer, limits
+    def __init__(
+        self, recognizer: Recognizer, limits: Limits, sample_rate: int | None, wake: list[str]
+    ) -> None:
+        self.limits, self.sample_rate, self.wake = limits, sample_rate, wake
         self.grammars = Grammars(recognizer, limits)
         # Separate threads, so that long files cannot hold up live streams.
         self._live, self._whole = (ThreadPoolExecutor(max(2, count_jobs(None))) for _ in range(2))
         self._waits: dict[asyncio.Timeout, bool] = {}
         self._stopped_at, self._clients = math.inf, 0
+
+    @property
+    def recognizer(self) -> Recognizer:
+        """The server's own, which is replaced when its lists change."""
+        return self.grammars.own
 
     @property
     def stopping(self) -> bool:
@@ -57,9 +64,15 @@ class Service:
         """Decode a whole recording off the event loop."""
         return await asyncio.get_running_loop().run_in_executor(self._whole, work, *args)
 
-    async def receive(self, message: Callable[[], Awaitable[Value]], *, speaking: bool) -> Value:
-        """Wait for a client; raise Refusal if it is idle, and Stopping if its time is up."""
-        now, idle = asyncio.get_running_loop().time(), self.limits.idle_seconds
+    async def receive(
+        self, message: Callable[[], Awaitable[Value]], *, speaking: bool, stream: bool = False
+    ) -> Value:
+        """Wait for a client; raise Refusal if it is idle, and Stopping if its time is up.
+
+        A `stream` may pause for far longer than a request, as a call does when it is on hold.
+        """
+        now = asyncio.get_running_loop().time()
+        idle = self.limits.hold_seconds if stream else self.limits.idle_seconds
         if now >= self._last_moment(speaking):
             raise Stopping
         try:

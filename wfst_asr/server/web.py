@@ -20,18 +20,14 @@ from wfst_asr.audio.read import read_blocks
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import decode_text
 from wfst_asr.core.result import Result
-from wfst_asr.server.grammars import Wish
+from wfst_asr.server.grammars import Wish, describe
 from wfst_asr.server.guard import Guard, Reply, error_response
 from wfst_asr.server.limits import Refusal, too_large
 from wfst_asr.server.service import Service
 from wfst_asr.server.vosk import converse
 
-_PAGE = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/capture.js": ("capture.js", "text/javascript"),
-}
+_FOLDER = Path(__file__).parent / "page"
+_KINDS = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".flac": "audio/flac"}
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
@@ -41,8 +37,11 @@ _PAGE_HEADERS = {
 
 def application(service: Service, token: str | None, origins: Collection[str]) -> ASGIApp:
     """Return everything that the HTTP port serves."""
+    page = {f"/{file.name}": file for file in _FOLDER.iterdir() if file.suffix in _KINDS}
+    page["/"] = page.pop("/index.html")
     routes = [
-        *(Route(path, _page_file(*file)) for path, file in _PAGE.items()),
+        *(Route(path, _page_file(file)) for path, file in page.items()),
+        Route("/grammar", partial(_grammar, service), methods=["GET"]),
         Route("/health", Reply({"status": "ok"}), methods=["GET"]),
         Route("/check", partial(_check, service), methods=["POST"]),
         Route("/transcribe", partial(_transcribe, service), methods=["POST"]),
@@ -53,17 +52,22 @@ def application(service: Service, token: str | None, origins: Collection[str]) -
         Starlette(routes=routes, exception_handlers=handlers),
         allow_origins=list(origins), allow_methods=["GET", "POST"], allow_headers=["*"],
     )  # fmt: skip
-    return Guard(app, service, token, origins)
+    return Guard(app, service, token, origins, ["/health", *page])
 
 
-def _page_file(name: str, kind: str) -> Response:
-    return Response((Path(__file__).parent / "page" / name).read_bytes(), 200, _PAGE_HEADERS, kind)
+def _page_file(file: Path) -> Response:
+    return Response(file.read_bytes(), 200, _PAGE_HEADERS, _KINDS[file.suffix])
 
 
 async def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         error = Refusal(error.status_code, error.detail)
     return error_response(error if isinstance(error, AsrError) else Refusal(400, "cut short"))
+
+
+async def _grammar(service: Service, _: Request) -> Response:
+    own = await service.whole(describe, service.recognizer, service.limits.grammar_bytes)
+    return Reply({"status": "ok"} | own)
 
 
 async def _check(service: Service, request: Request) -> Response:
