@@ -66,9 +66,9 @@ def test_a_list_supplies_a_rule(cli, tmp_path):
 
 
 def test_warnings_name_unreachable_and_empty_rules_and_scripts():
-    text = "public <a> = go {out.n = 1 + 2} | call <who>;\n<who> = <VOID>;\n<spare> = <date>;"
+    text = "public <a> = go {f(n = 1)} | call <who>;\n<who> = <VOID>;\n<spare> = <date>;"
     script, empty, unreachable = check(grammar_from_text(text)).warnings
-    assert script.startswith("grammar:1: tag {out.n = 1 + 2}")
+    assert script.startswith("grammar:1: tag {f(n = 1)}")
     assert empty.startswith("grammar:2: rule <who> is empty")
     assert unreachable.startswith("grammar:3: rule <spare> is unreachable")
 

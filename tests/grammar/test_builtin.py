@@ -1,12 +1,16 @@
+import calendar
+import re
 from functools import cache
 
 import numpy as np
 import pytest
 from unicode_rbnf import RbnfEngine
 
+from wfst_asr.core.errors import AsrError
 from wfst_asr.grammar.load import grammar_from_text
 from wfst_asr.grammar.parse import Parser
 from wfst_asr.grammar.sample import sample_sentences
+from wfst_asr.grammar.tree import Grammar
 from wfst_asr.grammar.values import TYPES
 
 
@@ -60,6 +64,37 @@ def value(rule, sentence):
         ("date", "may first twenty twenty five", "2025-05-01"),
         ("date", "june second two thousand and one", "2001-06-02"),
         ("date", "february thirtieth", None),
+        ("date", "february twenty ninth", "--02-29"),
+        ("date", "the twenty ninth of february twenty twenty three", None),
+        ("date", "february twenty nine nineteen hundred", None),
+        ("integer", "three fifty", 350),
+        ("integer", "one oh five", 105),
+        ("integer", "minus nine ninety nine", -999),
+        ("integer", "twenty five hundred", 2500),
+        ("100..400", "three fifty", 350),
+        ("100..349", "three fifty", None),
+        ("0..100,5", "thirty five", 35),
+        ("0..100,5", "thirty six", None),
+        ("number", "plus a million point two five", 1000000.25),
+        ("digits", "double five triple oh one", "550001"),
+        ("digits:3", "double five one", "551"),
+        ("digits:3", "double five double one", None),
+        ("digits:2..", "one", None),
+        ("letters", "b as in bravo o for oscar double b yankee zed", "BOBBYZ"),
+        ("letters", "b as in delta", None),
+        ("letters:3", "a double n", "ANN"),
+        ("letters:3", "a n", None),
+        ("boolean", "yeah", True),
+        ("boolean", "that's right", True),
+        ("boolean", "nope", False),
+        ("boolean", "that's wrong", False),
+        ("currency", "twelve dollars and five cents", "USD12.05"),
+        ("currency", "a pound fifty", "GBP1.50"),
+        ("currency", "three fifty", "3.50"),
+        ("currency", "three fifty euros", "EUR350.00"),
+        ("currency", "ninety nine cents", "0.99"),
+        ("phone", "one eight hundred triple five twelve thirty four", "18005551234"),
+        ("phone", "five five twenty oh one extension two thousand", "552001x2000"),
     ],
 )
 def test_built_in_rules_give_typed_values(rule, sentence, expected):
@@ -87,7 +122,8 @@ def test_a_range_holds_exactly_its_numbers_as_cldr_spells_them(kind):
 @pytest.mark.parametrize("kind", TYPES)
 def test_every_sentence_of_a_built_in_rule_has_a_value(kind):
     grammar = grammar_from_text(f"public <a> = <{kind}>;")
-    expected = str if kind in ("digits", "letters", "time", "date") else int | float
+    texts = ("digits", "letters", "time", "date", "currency", "phone")
+    expected = str if kind in texts else bool if kind == "boolean" else int | float
     for words in sample_sentences(grammar, 200, np.random.default_rng(0)):
         found = value(kind, " ".join(words))
         assert isinstance(found, expected)
@@ -101,6 +137,59 @@ def test_every_sentence_of_a_built_in_rule_has_a_value(kind):
 def test_srgs_can_use_built_in_rules(use, expected):
     text = f"#ABNF 1.0;\nlanguage en; public $a = {use} {{out.n = rules.latest()}};"
     assert Parser(grammar_from_text(text), {}).parse(["seven"]).slots == {"n": expected}
+
+
+def test_the_29th_of_february_is_only_in_leap_years():
+    engine = RbnfEngine.for_language("en")
+    for year in range(1901, 2100):
+        said = engine.format_number(year, ruleset_names=["spellout-numbering-year"]).text
+        expected = f"{year}-02-29" if calendar.isleap(year) else None
+        assert value("date", f"february twenty ninth {said}") == expected
+
+
+@pytest.mark.parametrize("language", ["de", "fr", "es"])
+def test_a_range_in_another_language_holds_exactly_its_numbers(language):
+    rng, engine = np.random.default_rng(0), RbnfEngine.for_language(language)
+    for low, high in (-5, 100), (-2500, 12_345), (1500, 4000):
+        text = f"#JSGF V1.0 UTF-8 {language};\npublic <a> = <{low}..{high}> {{n}};"
+        parse = Parser(grammar_from_text(text), {}).parse
+        for number in low - 1, low, high, high + 1, *rng.integers(low, high, 20).tolist():
+            said = engine.format_number(number).text.replace("-", " ")
+            found = parse(re.sub(r"tausend\B", "tausend ", said).split())
+            assert (found and found.slots["n"]) == (number if low <= number <= high else None)
+
+
+@pytest.mark.parametrize(
+    ("header", "rule", "sentence", "expected"),
+    [
+        ("#JSGF V1.0 UTF-8 de;", "0..100", "fünf", 5),
+        ("#JSGF V1.0 de_CH;", "0..100", "hundert", 100),
+        ("#JSGF V1.0 UTF-8 de;", "0..100", "five", None),
+        ("#JSGF V1.0 ISO8859-1;", "ordinal", "troisième", 3),
+        ("", "digits:3", "zéro zéro sept", "007"),
+        ("", "builtin.integer", "moins deux mille cinq", -2005),
+    ],
+)
+def test_numbers_are_in_the_headers_language_or_else_the_one_given(
+    header, rule, sentence, expected
+):
+    grammar = grammar_from_text(f"{header}\npublic <a> = <{rule}> {{n}};", language="fr")
+    found = Parser(Grammar.from_json(grammar.to_json()), {}).parse(sentence.split())
+    assert (found and found.slots["n"]) == expected
+
+
+@pytest.mark.parametrize("use", ["<date>", "<letters:3>", "<builtin.boolean>"])
+def test_a_rule_that_exists_only_in_english_is_a_fault_elsewhere(use):
+    with pytest.raises(
+        AsrError, match=r"grammar:2: the built-in rule <\w+> exists only in English"
+    ):
+        grammar_from_text(f"#JSGF V1.0 UTF-8 de;\npublic <a> = am {use};")
+
+
+def test_english_ranges_are_not_carried_into_another_language():
+    with pytest.raises(AsrError, match="load the grammar with language='de'"):
+        grammar_from_text("public <a> = <1..9>;").with_language("de")
+    assert grammar_from_text("public <a> = ja;").with_language("de").language == "de"
 
 
 def test_a_rule_of_the_same_name_hides_a_built_in_one():

@@ -206,7 +206,7 @@ def test_openfst_files_are_grammars(tmp_path):
     assert accepts(grammar, "go") and grammar.files[1].name == "words.txt"
 
 
-def test_a_list_with_two_columns_is_refused(tmp_path):
+def test_a_list_with_uneven_rows_is_refused(tmp_path):
     (tmp_path / "a.csv").write_text("Ann\nBob,555\n")
     with pytest.raises(AsrError, match=r"a\.csv:2: this row has 2 columns"):
         read_list(tmp_path / "a.csv")

@@ -63,7 +63,7 @@ def test_tags_are_listed_verbatim():
         ('$a = to $c {out.to = rules.c;}; $c = new york {out = "NYC"};', {"to": "NYC"}),
         ("$a = to $c {out.to = rules.latest()}; $c = new york;", {"to": "new york"}),
         ("$a = $b $c {out.b=rules.b; out.n=2.5}; $b = to; $c = new york;", {"b": "to", "n": 2.5}),
-        ("$a = to $c {out.x = rules.c.id}; $c = new york {out.id = 7};", {"id": 7, "x": 7}),
+        ("$a = to $c {out.x = rules.c.id}; $c = new york {out.id = 7};", {"x": 7}),
         ("$a = to $c {out = rules.c}; $c = {out = 'a;b'} new york;", {"a": "a;b"}),
         ("$a = to $c {city}; $c = new york {out='NYC'};", {"city": "NYC"}),
         ("tag-format <semantics/1.0-literals>; $a = to new york {NYC};", {"a": "NYC"}),

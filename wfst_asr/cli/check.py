@@ -7,7 +7,6 @@ from typer import Argument, Exit, Option
 
 from wfst_asr.cli import options
 from wfst_asr.diagnostics.check import GrammarReport, check
-from wfst_asr.grammar.load import read_list
 
 
 def command(
@@ -18,18 +17,18 @@ def command(
         str | None, Option("--model", "-m", help="Check this model's pronunciations.")
     ] = None,
     lexicon: options.Lexicons = None,
+    language: options.Language = None,
     samples: Annotated[int, Option(min=0, max=100_000, help="How many sentences to show.")] = 5,
     seed: Annotated[int, Option(min=0, help="Another number gives other samples.")] = 0,
     format: Annotated[Literal["text", "json"], Option(case_sensitive=False)] = "text",
 ) -> None:
     """Report every fault and warning in a grammar or, given a sentence, print its parse as JSON."""
-    phrases = {name: read_list(file) for name, file in options.list_files(lists).items()}
+    given = {"lists": options.list_files(lists), "model": model, "language": language}
     if sentence:
-        parsed = check(grammar, " ".join(sentence), lists=phrases)
+        parsed = check(grammar, " ".join(sentence), **given)
         print(json.dumps(parsed.to_dict()))
         raise Exit(0 if parsed.status == "match" else 1)
-    report = check(grammar, lists=phrases, model=model, lexicon=lexicon or (), samples=samples,
-                   seed=seed)  # fmt: skip
+    report = check(grammar, lexicon=lexicon or (), samples=samples, seed=seed, **given)
     print(json.dumps(report.to_dict()) if format == "json" else _describe(grammar, report))
 
 

@@ -17,9 +17,10 @@ def command(
     model: options.ModelName = DEFAULT_MODEL,
     lexicon: options.Lexicons = None,
     g2p: options.G2p = None,
+    language: options.Language = None,
 ) -> None:
     """Print each word's pronunciations and their origin. The output is itself a lexicon."""
-    said = pronounce(words, model=model, lexicon=lexicon or (), g2p=g2p)
+    said = pronounce(words, model=model, lexicon=lexicon or (), g2p=g2p, language=language)
     for word, ways in said.lexicon.items():
         for way in ways:
             weight = "" if way.probability == 1 else f"{way.probability:g}\t"

@@ -4,28 +4,35 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
+from string import ascii_uppercase
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wfst_asr.compiler.grammar import WordGraph, g_from_automaton, g_from_ngram, phone_loop
 from wfst_asr.compiler.lg import compile_lg
-from wfst_asr.compiler.request import GraphRequest
+from wfst_asr.compiler.request import GrammarArg, GraphRequest
 from wfst_asr.compiler.transcript import Script
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
+from wfst_asr.core.language import is_english, primary_language
 from wfst_asr.core.openfst import machine_from_bytes
 from wfst_asr.core.words import GARBAGE, fold
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.grammar.automaton import build_automaton
-from wfst_asr.grammar.link import require_sayable
-from wfst_asr.grammar.lists import read_list
+from wfst_asr.grammar.lists import Lists
 from wfst_asr.grammar.load import grammar_from_machine, load_grammar
+from wfst_asr.grammar.sayable import drop_unsayable
 from wfst_asr.grammar.tree import Grammar
-from wfst_asr.lexicon.entries import Lexicon
-from wfst_asr.lexicon.rules import Rules, read_rules, rules_from_text
-from wfst_asr.lm.arpa import read_arpa
+from wfst_asr.lexicon.entries import Lexicon, LexiconsArg
+from wfst_asr.lexicon.neighbours import InContext
+from wfst_asr.lexicon.rules import Rules, RulesArg, as_rules, rules_from_text
+from wfst_asr.lm.arpa import as_ngram, read_arpa
 from wfst_asr.model.model import Model
+
+if TYPE_CHECKING:
+    from wfst_asr.g2p.model import G2P
 
 _log = logging.getLogger(__name__)
 
@@ -65,21 +72,54 @@ class Sources:
 
 def pronouncer_for(
     model: Model,
-    lexicons: PathArg | Sequence[PathArg] = (),
-    g2p: PathArg | None = None,
+    lexicons: LexiconsArg = (),
+    g2p: "PathArg | G2P | None" = None,
     language: str | None = None,
 ) -> Pronouncer:
-    """Return what says words with a model's phones, with these lexicon files over its own."""
+    """Return what says words with a model's phones, with these lexicons over its own.
+
+    The words are in the model's language unless `language` names another.
+    """
     return Pronouncer(
         model.lexicon, extra=lexicons, phones=model.phones, language=language or model.language,
-        g2p=g2p, spelled=model.spelled,
+        model_language=model.language, g2p=g2p, spelled=model.spelled,
     )  # fmt: skip
 
 
-def rules_for(model: Model, path: PathArg | None) -> list[Rules]:
+def rules_for(model: Model, rules: RulesArg | None) -> list[Rules]:
     """Return a user's context rules, if there are any, and then the model's own."""
     own = [rules_from_text(model.rules, "the model's rules")] if model.rules else []
-    return own if path is None else [read_rules(path), *own]
+    return own if rules is None else [as_rules(rules), *own]
+
+
+def words_language(language: str | None, model: Model) -> str | None:
+    """Return the language of a grammar with no header: the one asked for, or a foreign model's."""
+    return language or (None if is_english(model.language) else model.language)
+
+
+def grammar_for(source: GrammarArg, lists: Lists, language: str | None) -> Grammar:
+    """Return a file's, a Grammar's or an FST's grammar, in `language` unless it has its own."""
+    if isinstance(source, str | PathLike):
+        return load_grammar(source, lists=lists, language=language)
+    grammar = source if isinstance(source, Grammar) else _grammar_of_fst(source)
+    return grammar.with_language(language).with_lists(lists)
+
+
+def script_for_grammar(
+    grammar: Grammar, pronouncer: Pronouncer
+) -> tuple[Grammar, Script, list[str]]:
+    """Pronounce a grammar's words. Raises Faults if one outside its lists cannot be said.
+
+    Returns the grammar less the entries of lists that cannot, with a warning for each.
+    """
+    tokens = grammar.tokens()
+    # Among the whole alphabet, A is a letter. As the article it would fit any short murmur.
+    letter = [InContext("A", (("a.",),))] if set(ascii_uppercase).issubset(tokens) else []
+    script = Script.of([*tokens, *letter], pronouncer)
+    if letter:
+        script.readings["A"] = script.readings.pop(letter[0])[:1]
+    grammar, warnings = drop_unsayable(grammar, script.readings)
+    return grammar, script, warnings
 
 
 def gather_sources(request: GraphRequest, model: Model) -> Sources:
@@ -88,17 +128,25 @@ def gather_sources(request: GraphRequest, model: Model) -> Sources:
     if request.phone_loop:
         g, lexicon = phone_loop(model.phones)
         return Sources(g, lexicon, rules)
-    pronouncer = pronouncer_for(model, request.lexicons, request.g2p, request.language)
     if request.lm is not None:
-        g = g_from_ngram(read_arpa(request.lm))
+        g = g_from_ngram(as_ngram(request.lm))
+        pronouncer = pronouncer_for(model, request.lexicons, request.g2p, request.language)
         lexicon, guessed = _pronounce_ngram_words(g.words[1:], pronouncer)
         cost = model.settings.word_cost
-        return Sources(g, lexicon, rules, guessed, blame=str(request.lm), word_cost=cost)
+        return Sources(g, lexicon, rules, guessed, blame=request.lm_name, word_cost=cost)
 
-    grammar = _read_grammar(request)
-    script = Script.of(grammar.tokens(), pronouncer)
-    require_sayable(grammar, (token for token, ways in script.readings.items() if not ways))
-    readings = {t: ways for t, ways in script.readings.items() if ways != [(fold(t),)]}
+    grammar = grammar_for(request.grammar, request.lists, words_language(request.language, model))
+    if request.language and primary_language(request.language) != primary_language(
+        grammar.language or ""
+    ):
+        _log.warning(
+            "The grammar's header says %s, so %s is not used.", grammar.language, request.language
+        )
+    pronouncer = pronouncer_for(model, request.lexicons, request.g2p, grammar.language)
+    grammar, script, warnings = script_for_grammar(grammar, pronouncer)
+    for warning in warnings:
+        _log.warning("%s", warning)
+    readings = {t: ways for t, ways in script.readings.items() if ways and ways != [(fold(t),)]}
     automaton = build_automaton(grammar, readings)
     g = g_from_automaton(automaton, [read_arpa(path) for path in grammar.ngrams])
     free = [word for word in g.words[1:] if word != GARBAGE and fold(word) not in script.lexicon]
@@ -119,18 +167,6 @@ def _pronounce_ngram_words(
             "%d words cannot be pronounced and are left out: %s", len(said.failed), examples
         )
     return {fold(word): ways for word, ways in said.lexicon.items()}, said.guessed
-
-
-def _read_grammar(request: GraphRequest) -> Grammar:
-    source = request.grammar
-    lists = {
-        name: read_list(phrases) if isinstance(phrases, str | PathLike) else phrases
-        for name, phrases in request.lists.items()
-    }
-    if isinstance(source, str | PathLike):
-        return load_grammar(source, lists=lists)
-    grammar = source if isinstance(source, Grammar) else _grammar_of_fst(source)
-    return grammar.with_lists(lists) if lists else grammar
 
 
 def _grammar_of_fst(fst: object) -> Grammar:

@@ -12,7 +12,8 @@ from wfst_asr.core.arrays import Indices
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.lexicon.entries import Lexicon
-from wfst_asr.lexicon.spoken import Reading, split_written
+from wfst_asr.lexicon.neighbours import InContext
+from wfst_asr.lexicon.spoken import Reading, all_capitals, split_written
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Script:
         rules: Context rules that apply to the pronunciations.
     """
 
-    readings: dict[str, list[Reading]]
+    readings: dict[Any, list[Reading]]
     words: tuple[str, ...]
     lexicon: Lexicon
     guessed: list[str]
@@ -34,10 +35,12 @@ class Script:
 
     @classmethod
     def of(
-        cls, tokens: Iterable[str], pronouncer: Pronouncer, rules: Sequence[Any] = ()
+        cls, tokens: Iterable[str | InContext], pronouncer: Pronouncer, rules: Sequence[Any] = ()
     ) -> "Script":
         """Find the readings of written words, and pronounce them all in one batch."""
-        readings = {token: pronouncer.readings(token) for token in dict.fromkeys(tokens)}
+        distinct = dict.fromkeys(tokens)
+        acronyms = not all_capitals(list(map(str, distinct)))
+        readings = {token: pronouncer.readings(token, acronyms=acronyms) for token in distinct}
         said = pronouncer.pronounce(w for ways in readings.values() for way in ways for w in way)
         if said.failed:
             readings = {

@@ -1,30 +1,34 @@
 """Checking a grammar, or a sentence against it, with no audio."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice, product
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
+from wfst_asr.compiler.sources import (
+    grammar_for,
+    pronouncer_for,
+    script_for_grammar,
+    words_language,
+)
+from wfst_asr.core.errors import AsrError, Faults, SourceError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.phones import unstressed
 from wfst_asr.core.words import GARBAGE, fold
-from wfst_asr.g2p.pronouncer import Pronounced, Pronouncer
 from wfst_asr.grammar.analysis import components, references
 from wfst_asr.grammar.automaton import Readings
 from wfst_asr.grammar.confusable import confusable_pairs
-from wfst_asr.grammar.link import require_sayable
-from wfst_asr.grammar.load import Lists, load_grammar
-from wfst_asr.grammar.nodes import Marked, walk
+from wfst_asr.grammar.lists import Lists
+from wfst_asr.grammar.nodes import PART_MARK, tags_in
 from wfst_asr.grammar.parse import Parser
 from wfst_asr.grammar.sample import sample_sentences
+from wfst_asr.grammar.sisr import is_script, read_script, rules_read
 from wfst_asr.grammar.slots import assignments
 from wfst_asr.grammar.tree import Grammar
+from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
+from wfst_asr.lexicon.entries import LexiconsArg
 from wfst_asr.lexicon.spoken import readings, split_written
-
-if TYPE_CHECKING:
-    from wfst_asr.model.model import Model
 
 _MAX_SPELLINGS = 256
 _MAX_EXPECTED = 20
@@ -37,7 +41,8 @@ class GrammarReport:
     Attributes:
         rules: The active rules.
         words: How many distinct written words its sentences use.
-        warnings: Unused and empty rules and tags that store nothing, each with file and line.
+        warnings: Unused and empty rules, tags that store nothing and entries of lists that
+            cannot be said, each with file and line.
         guessed: The phones guessed for each word that no lexicon or rule covers.
         confusable: Pairs of sentences that sound nearly alike and differ in rule or slots.
         samples: Random sentences.
@@ -88,8 +93,9 @@ def check(  # type: ignore[misc]
     sentence: str | None = None,
     *,
     lists: Lists | None = None,
-    model: "PathArg | Model | None" = None,
-    lexicon: PathArg | Sequence[PathArg] = (),
+    model: ModelArg | None = None,
+    lexicon: LexiconsArg = (),
+    language: str | None = None,
     samples: int = 5,
     seed: int = 0,
 ) -> GrammarReport | SentenceReport:
@@ -98,19 +104,24 @@ def check(  # type: ignore[misc]
     Args:
         grammar: A path, a bundled name or a loaded grammar.
         sentence: Typed as people write, in any case, with or without numerals and punctuation.
-        lists: Phrases that replace or supply the rules of these names.
-        model: Whose pronunciations to check; without one, the bundled English dictionary's.
+        lists: Entries, or files of them, that replace or supply the rules of these names.
+        model: Whose pronunciations to check; without one, the default model's.
         lexicon: Files layered over those pronunciations.
+        language: That of the words, if the grammar's header does not give it.
         samples: How many sentences to draw, at random from `seed`.
     """
-    if isinstance(grammar, Grammar):
-        loaded = grammar.with_lists(lists or {})
-    else:
-        loaded = load_grammar(grammar, lists=lists)
+    if model is not None:
+        model = load_model(model)
+        language = words_language(language, model)
+    loaded = grammar_for(grammar, lists or {}, language)
+    if faults := _script_faults(loaded):
+        raise Faults(faults)
     if sentence is not None:
         return _parse(loaded, sentence)
+    pronouncer = pronouncer_for(load_model(model or DEFAULT_MODEL), lexicon, None, loaded.language)
+    loaded, _, left_out = script_for_grammar(loaded, pronouncer)
     drawn = sample_sentences(loaded, samples, np.random.default_rng(seed))
-    said = _pronounce(loaded, model, lexicon)
+    said = pronouncer.pronounce(loaded.tokens())
     sounds = {
         word: [[unstressed(phone) for phone in way.phones] for way in ways]
         for word, ways in said.lexicon.items()
@@ -118,24 +129,39 @@ def check(  # type: ignore[misc]
     return GrammarReport(
         rules=list(loaded.roots),
         words=len(loaded.tokens()),
-        warnings=_warnings(loaded),
+        warnings=_warnings(loaded) + left_out,
         guessed={word: " ".join(said.lexicon[word][0].phones) for word in said.guessed},
         confusable=confusable_pairs(loaded, sounds),
         samples=[" ".join(words) for words in drawn],
     )
 
 
-def _pronounce(
-    grammar: Grammar, model: "PathArg | Model | None", lexicon: PathArg | Sequence[PathArg]
-) -> Pronounced:
-    if model is None:
-        said = Pronouncer({}, extra=lexicon).pronounce(grammar.tokens())
-    else:
-        from wfst_asr.api.pronounce import pronounce
+def _script_faults(grammar: Grammar) -> list[AsrError]:
+    """Return a fault for each SISR tag that cannot be honoured."""
+    faults: list[AsrError] = []
+    for name in grammar.live:
+        rule = grammar.rules[name]
+        used = {_script_name(key) for key in references(rule.body)}
+        for tag in filter(is_script, tags_in(rule.body)):
+            shown = f"in rule <{name}>, tag {{{' '.join(tag.split()):.60}}}"
+            if (statements := read_script(tag)) is None:
+                remedy = "keep to the assignments that docs/grammars.md lists; no script is run"
+                faults.append(
+                    SourceError(rule.file, rule.line, f"{shown} cannot be honoured", remedy)
+                )
+            elif unknown := {r for _, value in statements for r in rules_read(value)} - used:
+                problem = f"{shown} reads the rule {min(unknown)}, which <{name}> does not refer to"
+                remedy = "read only this rule's own references, or rules.latest()"
+                faults.append(SourceError(rule.file, rule.line, problem, remedy))
+    return faults
 
-        said = pronounce(grammar.tokens(), model=model, lexicon=lexicon)
-    require_sayable(grammar, (word for word in said.failed if () not in readings(word, ())))
-    return said
+
+def _script_name(key: str) -> str:
+    """Return the name by which a tag reads a rule. A range goes by that of its type."""
+    if key.startswith("builtin."):
+        name = key.removeprefix("builtin.").partition(":")[0]
+        return name if name.isalpha() else "integer"
+    return key.rpartition(".")[2]
 
 
 def _warnings(grammar: Grammar) -> list[str]:
@@ -145,15 +171,16 @@ def _warnings(grammar: Grammar) -> list[str]:
     main_file = grammar.rules[grammar.roots[0]].file
     warnings = []
     for name, rule in grammar.rules.items():
+        if PART_MARK in name:
+            continue
         problems = []
         if name in used and name in empty:
             problems.append(f"rule <{name}> is empty: it has no sentence, so it never matches")
         elif name not in used and rule.file == main_file and not name.startswith("builtin."):
             problems.append(f"rule <{name}> is unreachable: no public rule uses it")
-        for node in walk(rule.body):
-            is_script = isinstance(node, Marked) and node.kind == "tag" and "=" in node.text
-            if isinstance(node, Marked) and is_script and not assignments(node.text):
-                tag = " ".join(node.text.split())
+        for tag in tags_in(rule.body):
+            if "=" in tag and not (is_script(tag) or assignments(tag)):
+                tag = " ".join(tag.split())
                 problems.append(f"tag {{{tag:.60}}} is no simple assignment, so it fills no slot")
         place = rule.file if rule.line is None else f"{rule.file}:{rule.line}"
         warnings += [f"{place}: {problem}" for problem in problems]
@@ -161,11 +188,12 @@ def _warnings(grammar: Grammar) -> list[str]:
 
 
 def _parse(grammar: Grammar, sentence: str) -> SentenceReport:
-    spoken = {token: readings(token, ()) for token in grammar.tokens()}
+    language = grammar.language or "en"
+    spoken = {token: readings(token, (), language) for token in grammar.tokens()}
     parser = Parser(grammar, spoken)
     typed = [word for word, _, _ in split_written(sentence)]
     position, following = -1, [""]
-    for parts in islice(product(*_spellings(typed, spoken)), _MAX_SPELLINGS):
+    for parts in islice(product(*_spellings(typed, spoken, language)), _MAX_SPELLINGS):
         words = [word for part in parts for word in part]
         if parse := parser.parse(words):
             text = " ".join(
@@ -187,15 +215,16 @@ def _parse(grammar: Grammar, sentence: str) -> SentenceReport:
     )
 
 
-def _spellings(typed: list[str], spoken: Readings) -> list[list[tuple[str, ...]]]:
+def _spellings(typed: list[str], spoken: Readings, language: str) -> list[list[tuple[str, ...]]]:
     """Return for each typed word the ways to put it in the grammar's words, such as 25 or pm."""
     known = {word for forms in spoken.values() for form in forms for word in form}
     known.update(map(fold, spoken))
     spellings = []
     for word in typed:
         bare = word.strip('.,;:!?"“”()')
-        forms = [(fold(word),), (fold(bare),), *readings(word, ())]
-        forms += readings(bare.upper(), ()) if len(bare) == 2 and fold(bare) not in known else []
+        forms = [(fold(word),), (fold(bare),), *readings(word, (), language)]
+        if len(bare) == 2 and fold(bare) not in known:
+            forms += readings(bare.upper(), (), language)
         usable = [form for form in dict.fromkeys(forms) if known.issuperset(form)]
         # Where the word is one of the grammar's, keep its letter case for a wildcard's sake.
         spellings.append([(word,) if f == (fold(word),) else f for f in usable] or [(word,)])

@@ -1,5 +1,6 @@
 """Pronunciations for any word: from the lexicons, by rule, or by a guess."""
 
+import logging
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,16 +8,22 @@ from functools import cache
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
+from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
+from wfst_asr.core.language import is_english, primary_language, require_tag
 from wfst_asr.core.phones import PhoneSet, unstressed
 from wfst_asr.core.resources import bundled
 from wfst_asr.core.words import fold
-from wfst_asr.lexicon.entries import Lexicon, Pronunciation, is_english, joined
-from wfst_asr.lexicon.ipa import is_arpabet
-from wfst_asr.lexicon.read import english_lexicon, read_lexicon
+from wfst_asr.lexicon.english import SYMBOLS
+from wfst_asr.lexicon.entries import Lexicon, Pronunciation, joined
+from wfst_asr.lexicon.ipa import is_arpabet, is_ipa
+from wfst_asr.lexicon.neighbours import InContext, in_context
+from wfst_asr.lexicon.overlay import LexiconsArg, lexicon_sources, overlay
+from wfst_asr.lexicon.read import english_lexicon
 from wfst_asr.lexicon.spoken import (
     MAX_TOKEN_LENGTH,
     Reading,
+    initials,
     is_mark,
     letter_lexicon,
     readings,
@@ -28,6 +35,7 @@ if TYPE_CHECKING:
 
 Origin = Literal["lexicon", "rule", "guess"]
 Ways = tuple[Pronunciation, ...]
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,33 +60,69 @@ class Pronouncer:
 
     Args:
         base: The model's lexicon. In English, the bundled dictionary lies beneath it.
-        extra: Lexicon files. A word's entries in a later one replace all earlier entries.
+        extra: Lexicons or their files. A word's entries in a later one replace all earlier entries.
         phones: If given, no pronunciation uses any other phone.
-        g2p: A file from `train-g2p`, to guess with. English has a bundled one.
+        language: That of the words.
+        model_language: That of `base` and `phones`, if it is another.
+        g2p: A model from `train-g2p` or its file, to guess with. English has a bundled one.
         spelled: The phones are letters, so a word outside the lexicons is its own spelling.
+
+    Attributes:
+        foreign: Whether espeak-ng says the words, in the phones of a model of another language.
     """
 
     def __init__(
         self,
         base: Lexicon,
         *,
-        extra: PathArg | Sequence[PathArg] = (),
+        extra: LexiconsArg = (),
         phones: PhoneSet | None = None,
         language: str = "en",
-        g2p: PathArg | None = None,
+        model_language: str | None = None,
+        g2p: "PathArg | G2P | None" = None,
         spelled: bool = False,
     ) -> None:
         self._phones, self._language, self._spelled = phones, language, spelled
-        self._cmu = is_english(language) and not spelled and (not phones or is_arpabet(phones))
-        self._g2p = _load_g2p(g2p) if g2p else None
-        layers: list[Any] = [base, _English()] if self._cmu else [base]
+        self._g2p = _load_g2p(g2p) if isinstance(g2p, str | PathLike) else g2p
+        own = model_language or language
+        native = primary_language(own) == primary_language(language)
+        arpabet = not spelled and (not phones or is_arpabet(phones))
+        ipa = not spelled and phones is not None and is_ipa(phones)
+        self._cmu = arpabet and is_english(language)
+        self._espeak = not (self._cmu or self._g2p) and (ipa or (arpabet and not native))
+        self.foreign = self._espeak and not native
+        layers: list[Any] = [base if is_english(language) or not is_english(own) else {}]
+        if self._cmu:
+            layers.append(_English())
+        elif self.foreign:
+            require_tag(language)
+            layers.append(dict.fromkeys(SYMBOLS, ()))  # words, for which espeak-ng has the phones
         self._known: ChainMap[str, Sequence[Pronunciation]] = ChainMap(*layers)
-        for path in [extra] if isinstance(extra, str | PathLike) else extra:
-            self._known.maps.insert(0, dict(read_lexicon(path, phones=phones, say=self._say)))
+        self._users: ChainMap[str, Sequence[Pronunciation]] = ChainMap()
+        for source in lexicon_sources(extra):
+            layer: Any = overlay(source, self._known, phones=phones, say=self._say)
+            self._known, self._users = self._known.new_child(layer), self._users.new_child(layer)
 
-    def readings(self, token: str) -> list[Reading]:
-        """Return the ways to say a written word, likeliest first, as words to `pronounce`."""
-        return readings(token, self._known, self._language)
+    def in_context(self, tokens: Sequence[str]) -> Sequence[str | InContext]:
+        """Return a text's written words, each with any readings that its neighbours give it."""
+        return in_context(tokens) if is_english(self._language) else tokens
+
+    def readings(self, token: str | InContext, *, acronyms: bool = False) -> list[Reading]:
+        """Return the ways to say a written word, likeliest first, as words to `pronounce`.
+
+        With `acronyms`, a short English word in capitals may also be spelled out.
+        """
+        if isinstance(token, InContext):
+            return list(dict.fromkeys([*token.readings, *self.readings(token.text)]))
+        ways = readings(token, self._known, self._language)
+        if acronyms and self._cmu and (letters := initials(token, self._known)):
+            word = " ".join(ways[0])
+            as_letters = _sounds(joined([self._listed(letter) for letter in letters]))
+            if not (
+                letters in ways or word in self._users or as_letters & _sounds(self._listed(word))
+            ):
+                ways.append(letters)
+        return ways
 
     def pronounce(self, words: Iterable[str]) -> Pronounced:
         """Pronounce words, guessing in one batch. One such as 1984 gets its likeliest reading."""
@@ -121,12 +165,28 @@ class Pronouncer:
                 parts[word] = ways, "rule"
             elif len(word) <= MAX_TOKEN_LENGTH:
                 unknown.append(word)
-        if unknown and (self._g2p or self._cmu):
+        if unknown and self._espeak:
+            for word, ways in self._by_espeak(unknown).items():
+                if ways := self._sayable(ways):
+                    parts[word] = ways, "rule" if self.foreign else "guess"
+        elif unknown and (self._g2p or self._cmu):
             guesses = (self._g2p or _english_g2p()).guess(unknown)
             for word, phones in zip(unknown, guesses, strict=True):
                 if phones and (ways := self._sayable([Pronunciation(phones)])):
                     parts[word] = ways, "guess"
         return parts
+
+    def _by_espeak(self, words: list[str]) -> dict[str, Ways]:
+        from wfst_asr.g2p.foreign import foreign_pronunciations
+
+        try:
+            return foreign_pronunciations(words, self._language, self._phones)
+        except AsrError as error:
+            if self.foreign:
+                problem = f"cannot pronounce words of the language {self._language}"
+                raise AsrError(f"{problem}: {error.problem}", error.remedy) from error
+            _log.warning("Words outside the lexicon are not guessed: %s", error)
+            return {}
 
     def _by_rule(self, word: str) -> Ways:
         if self._spelled:
@@ -153,6 +213,10 @@ class _English:
 
     def __getitem__(self, word: str) -> Sequence[Pronunciation]:
         return english_lexicon()[word]
+
+
+def _sounds(ways: Ways) -> set[tuple[str, ...]]:
+    return {tuple(map(unstressed, way.phones)) for way in ways}
 
 
 def _possessive(stem: Pronunciation) -> Pronunciation:

@@ -14,11 +14,12 @@ class Document:
     Attributes:
         file: What messages call it.
         path: None for text that came from no file, and so may refer to none.
-        form: "jsgf", "abnf", "xml" or "plain".
+        form: "jsgf", "abnf", "xml", "hassil" or "plain".
         name: The name that a JSGF grammar declares.
         imports: (grammar, rule or "*", line) for each JSGF import.
         links: For each SRGS reference to another file, by its Ref's name: (URI, media type).
-        settings: The SRGS header: root, mode, language, base and tag-format.
+        settings: The header: language and, in SRGS, root, mode, base and tag-format.
+        fallback_language: The language of its words if the header gives none.
         companions: Other files that the reader needed.
     """
 
@@ -31,8 +32,13 @@ class Document:
     imports: list[tuple[str, str, int]] = field(default_factory=list)
     links: dict[str, tuple[str, str]] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
+    fallback_language: str | None = None
     companions: list[Path] = field(default_factory=list)
     faults: list[AsrError] = field(default_factory=list)
+
+    @property
+    def language(self) -> str | None:
+        return self.settings.get("language") or self.fallback_language
 
     def fault(self, line: int | None, problem: str, remedy: str) -> None:
         """Note a fault, so that reading can go on."""

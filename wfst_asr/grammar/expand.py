@@ -40,16 +40,18 @@ class Mark(NamedTuple):
     `action` is "open" or "close" around a Marked node with this `kind` and `text`, "enter" or
     "leave" around recursion, or "root" at the start of the active rule named `text`. Right
     recursion skips closes, which all belong at its "leave"; left recursion skips opens, which
-    all belong at its "enter".
+    all belong at its "enter". Around `phrases` that have values, the kind is "list".
     """
 
     action: str
     kind: str = ""
     text: str = ""
+    phrases: Phrases | None = None
 
 
 Label = str | Mark | Wildcard | Ngram | None
 Arc = tuple[Label, int, float]
+_Trie = list[tuple[tuple[str, int], ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +94,7 @@ class _Builder:
         self.arcs: list[Any] = [[], []]  # tuples once complete, which the collector then skips
         self.known: dict[Arc | tuple[Arc, ...], int] = {}
         self.copies: dict[tuple[str, int], Arc] = {}
+        self.tries: dict[Phrases, _Trie] = {}
         self.waiting: list[tuple[str, int, int, _Loop | None]] = []
         self.sizes: Counter[str] = Counter()
         self.size = self.counted = 0
@@ -177,13 +180,16 @@ class _Builder:
             case Marked(item, kind, text):
                 closing = self.state((Mark("close", kind, text), after, 0.0))
                 return Mark("open", kind, text), self.state(self.build(item, closing)), 0.0
+            case Phrases() if node.values:
+                closing = self.state((Mark("close", "list", phrases=node), after, 0.0))
+                return Mark("open", "list"), self.state(self.phrases(node, closing)), 0.0
             case Phrases():
                 return self.phrases(node, after)
             case Network():
                 return self.network(node, after)
-            case Wildcard():
+            case Wildcard(optional=True):
                 return self.fork([(None, after, 0.0), (node, after, 0.0)])
-            case Ngram():
+            case Wildcard() | Ngram():
                 return node, after, 0.0
         raise TypeError(f"{node!r} is not a node")
 
@@ -213,15 +219,14 @@ class _Builder:
         return arc
 
     def phrases(self, node: Phrases, after: int) -> Arc:
-        self.spend(sum(entry.count(" ") + 1 for entry in node.entries))
-        arcs: list[Arc] = []
-        for entry in node.entries:
-            first, *rest = entry.split()
-            state = after
-            for word in reversed(rest):
-                state = self.state((word, state, 0.0))
-            arcs.append((first, state, 0.0))
-        return self.fork(arcs)
+        if node not in self.tries:
+            self.tries[node] = _trie(node.entries)
+        self.spend(sum(map(len, self.tries[node])))
+        states = [after]
+        for row in self.tries[node]:
+            arc = self.fork([(word, states[onward], 0.0) for word, onward in row])
+            states.append(self.state(arc))
+        return arc
 
     def network(self, node: Network, after: int) -> Arc:
         self.spend(len(node.arcs))
@@ -267,6 +272,28 @@ class _Builder:
             loop.states[name] = self.fresh()
             self.waiting.append((name, loop.states[name], loop.exit, loop))
         return loop.states[name]
+
+
+def _trie(entries: Sequence[str]) -> _Trie:
+    """Return phrases with equal beginnings and equal endings merged.
+
+    Row K holds the (word, next state) pairs of state K + 1. State 0 is the end, and the last row
+    is the start.
+    """
+    branches: list[dict[tuple[str, bool], int]] = [{}]
+    for entry in entries:
+        *leading, last = entry.split()
+        at = 0
+        for word in leading:
+            if (at := branches[at].setdefault((word, True), len(branches))) == len(branches):
+                branches.append({})
+        branches[at][last, False] = 0
+    states = [0] * len(branches)
+    rows: dict[tuple[tuple[str, int], ...], int] = {}
+    for at in reversed(range(len(branches))):
+        row = tuple([(word, states[branch]) for (word, _), branch in branches[at].items()])
+        states[at] = rows.setdefault(row, len(rows) + 1)
+    return list(rows)
 
 
 def _reads_word(arc: Arc) -> bool:

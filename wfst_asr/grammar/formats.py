@@ -8,12 +8,13 @@ from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import decode_text, read_bytes
 from wfst_asr.core.openfst import MAGIC
 from wfst_asr.grammar.document import Document
-from wfst_asr.grammar.lists import phrase_lines, phrase_list
+from wfst_asr.grammar.lists import ListEntry, phrase_lines, phrase_list
 from wfst_asr.grammar.network import read_fsg, read_openfst
 
 MAX_GRAMMAR_BYTES = 16 << 20
 SUFFIXES = {".jsgf": "jsgf", ".gram": "jsgf", ".jsg": "jsgf", ".abnf": "abnf", ".grxml": "xml",
-            ".xml": "xml", ".srgs": "xml", ".fsg": "fsg", ".txt": "phrases"}  # fmt: skip
+            ".xml": "xml", ".srgs": "xml", ".fsg": "fsg", ".txt": "phrases",
+            ".yaml": "hassil", ".yml": "hassil", ".json": "hassil"}  # fmt: skip
 
 _HEADERS = {
     "jsgf": r"\s*#JSGF",
@@ -31,13 +32,13 @@ _OTHER_KINDS = {
 _DECLARED_ENCODING = rb"""#(?:JSGF|ABNF) +\S+ +([\w-]+)|<\?xml[^>]*encoding *= *["']([\w-]+)"""
 
 
-def read_file(path: Path) -> Document:
-    """Read one grammar file; raise SourceError only if it cannot be had as text."""
+def read_file(path: Path, language: str | None = None) -> Document:
+    """Read a grammar file, in `language` unless it names one. Raises only if it is not text."""
     for pattern, (kind, remedy) in _OTHER_KINDS.items():
         if re.search(pattern, path.name, re.IGNORECASE):
             raise SourceError(path, None, f"by its name this is {kind}, not a grammar", remedy)
     data = read_bytes(path, limit=MAX_GRAMMAR_BYTES)
-    document = Document(str(path), path, name=path.stem)
+    document = Document(str(path), path, name=path.stem, fallback_language=language)
     if data.startswith(MAGIC) or path.name.lower().endswith((".fst", ".fst.txt", ".att")):
         read_openfst(data, path, document)
         return document
@@ -67,9 +68,16 @@ def read_source(text: str, document: Document) -> Document:
     """Fill an empty document from text, by its header, or else by its extension, or as JSGF."""
     by_suffix = SUFFIXES.get(document.path.suffix.lower(), "jsgf") if document.path else "jsgf"
     headed = (form for form, header in _HEADERS.items() if re.match(header, text, re.IGNORECASE))
+    if document.path is None and re.search(r"^intents *: *$", text, re.MULTILINE):
+        by_suffix = "hassil"
     match next(headed, by_suffix):
+        case "hassil":
+            from wfst_asr.grammar.hassil import read_hassil
+
+            read_hassil(text, document)
         case "phrases":
-            body = phrase_list(phrase_lines(text), document.file)
+            entries = (ListEntry(phrase, line=line) for line, phrase in phrase_lines(text))
+            body = phrase_list(entries, document.file)
             if not body.entries:
                 document.fault(None, "the file has no phrases", "write one phrase a line")
             document.define(document.name, body, None, public=True)

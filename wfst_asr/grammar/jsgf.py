@@ -1,11 +1,16 @@
 """The reader of JSpeech Grammar Format 1.0."""
 
+import codecs
 import re
+from dataclasses import replace
 
 from lark import Token as Lexeme
 
+from wfst_asr.core.language import LANGUAGE_TAG
 from wfst_asr.grammar.document import Document
+from wfst_asr.grammar.nodes import Marked, tags_in
 from wfst_asr.grammar.notation import read_rule, statements
+from wfst_asr.grammar.sisr import is_script
 
 _TOKENS = (
     r"(?P<RULE><[^<>\n;]*>)|(?P<WEIGHT>/[^/\n|;]*/)|(?P<REPEAT>[*+])"
@@ -21,12 +26,26 @@ def read_jsgf(text: str, document: Document) -> None:
         if header[2].lower().split()[:1] not in (["v1.0"], ["1.0"]) or not header[3]:
             line = header[1].count("\n") + 1
             document.fault(line, "the header is not that of JSGF 1.0", "write #JSGF V1.0;")
+        if tags := list(filter(_is_locale, header[2].split()[1:])):
+            document.settings["language"] = tags[-1]
         text = header[1] + text[header.end() :]
     for statement in statements(text, _TOKENS, _refine, document):
         if not _declare(statement, document):
             name, body, public = read_rule(statement, document, "public <name> = some words;")
             if name:
                 document.define(name, body, statement[0].line, public=public)
+    if any(is_script(tag) for rule in document.rules.values() for tag in tags_in(rule.body)):
+        for name, rule in document.rules.items():  # each has a value of its own, as in SRGS
+            document.rules[name] = replace(rule, body=Marked(rule.body, "rule", name))
+
+
+def _is_locale(field: str) -> bool:
+    """Tell a locale from an encoding, since real files have either where the other belongs."""
+    try:
+        codecs.lookup(field)
+    except LookupError:
+        return bool(re.fullmatch(LANGUAGE_TAG, field)) and (field[:2].islower() or len(field) == 2)
+    return False
 
 
 def _refine(kind: str, text: str) -> tuple[str, str]:

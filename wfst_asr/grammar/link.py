@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
 from wfst_asr.core.errors import AsrError, Faults, SourceError, suggest
+from wfst_asr.core.language import is_english
 from wfst_asr.core.resources import bundled
-from wfst_asr.grammar.builtin import name_from_uri, ranged_rule
+from wfst_asr.grammar.builtin import name_from_uri, ranged_rule, translated_rule
 from wfst_asr.grammar.document import Document
 from wfst_asr.grammar.formats import SUFFIXES, read_file
+from wfst_asr.grammar.lists import Lists
 from wfst_asr.grammar.nodes import (
     NULL,
     SPECIAL_RULES,
@@ -34,17 +34,7 @@ _NGRAM_FILE = r"(?i).+\.(arpa|lm)(\.gz|\.bz2)?"
 _MEDIA_TYPES = {"application/srgs": "abnf", "application/srgs+xml": "xml"}
 
 
-def require_sayable(grammar: Grammar, unsayable: Iterable[str]) -> None:
-    """Raise an AsrError that says where the grammar has each of these words, if there are any."""
-    remedy = "give its pronunciation with --lexicon, or spell it as it sounds"
-    if faults := [
-        SourceError(*grammar.locate_token(word), f"{word!r} cannot be pronounced", remedy)
-        for word in islice(unsayable, MAX_FAULTS)
-    ]:
-        raise Faults(faults)
-
-
-def link(main: Document, lists: Mapping[str, Sequence[str]]) -> Grammar:
+def link(main: Document, lists: Lists) -> Grammar:
     """Return the grammar whose active rules are `main`'s root and public ones, or raise Faults."""
     linker = _Linker(main, lists)
     rules = linker.run()
@@ -60,7 +50,8 @@ def link(main: Document, lists: Mapping[str, Sequence[str]]) -> Grammar:
     ]
     try:
         if roots:
-            grammar = Grammar(fill_lists(rules, lists), tuple(roots), tuple(linker.files))
+            files, absent = tuple(linker.files), tuple(linker.absent)
+            grammar = Grammar(fill_lists(rules, lists), tuple(roots), files, main.language, absent)
     except Faults as error:
         faults += error.faults
     if len(faults) > MAX_FAULTS:
@@ -71,11 +62,13 @@ def link(main: Document, lists: Mapping[str, Sequence[str]]) -> Grammar:
 
 
 class _Linker:
-    def __init__(self, main: Document, lists: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, main: Document, lists: Lists) -> None:
         self.main, self.lists = main, lists
+        self.language = main.language or "en"
         self.prefixes = {main: ""}
         self.documents = {main.path.resolve(): main} if main.path else {}
         self.files = dict.fromkeys(self.documents)
+        self.absent: dict[Path, None] = {}
         self.imported: dict[Document, list[tuple[Document, str]]] = {}
         self.rules: dict[str, Rule] = {}
         self.wanted: list[tuple[Document, str]] = []
@@ -90,7 +83,11 @@ class _Linker:
         for document, name in self.wanted:
             rule = document.rules[name]
             body = self.resolve_all(rule.body, document)
-            if self.prefixes[document] == "builtin." and name in TYPES:
+            if (
+                self.prefixes[document] == "builtin."
+                and name in TYPES
+                and not isinstance(body, Ref)
+            ):
                 body = Marked(body, name, name)
             self.rules[self.keys[document, name]] = replace(rule, body=body)
         return self.rules
@@ -99,6 +96,10 @@ class _Linker:
         """Return a rule's key in the grammar, and see that the rule gets linked."""
         if (document, name) not in self.keys:
             key = self.prefixes[document] + name
+            if self.prefixes[document] == "builtin." and not is_english(self.language):
+                if key not in self.rules:
+                    self.rules[key] = Rule(translated_rule(name, self.language), self.main.file)
+                return key
             while document is not self.main and key in self.taken:
                 key = f"_{key}"
             self.taken.add(key)
@@ -156,7 +157,7 @@ class _Linker:
     def ranged(self, name: str, document: Document) -> str | None:
         key = f"builtin.{name}"
         if key not in self.rules:
-            if (body := ranged_rule(name)) is None:
+            if (body := ranged_rule(name, self.language)) is None:
                 return None
             if len(self.rules) > 2000 and sum(k.startswith("builtin.") for k in self.rules) > 2000:
                 raise AsrError("the grammar has over 2,000 different ranges", "use fewer")
@@ -168,7 +169,7 @@ class _Linker:
 
     def read(self, path: Path) -> Document:
         if (real := path.resolve()) not in self.documents:
-            document = self.documents[real] = read_file(path)
+            document = self.documents[real] = read_file(path, self.main.language)
             ours = real == (bundled("grammars") / "builtin.jsgf").resolve()
             name = document.name if ours or document.name != "builtin" else "_builtin"
             self.prefixes[document] = f"{name}."
@@ -215,6 +216,7 @@ class _Linker:
                 for suffix in SUFFIXES:
                     if os.path.isfile(path := place / f"{stem}{suffix}"):  # noqa: PTH113
                         return self.read(path)
+                    self.absent[path.absolute()] = None
         remedy = f"put {grammar.replace('.', '/')}.jsgf or .gram beside this file"
         raise AsrError(f"there is no grammar {grammar}", remedy)
 

@@ -1,7 +1,9 @@
 """The nodes of the syntax tree that every grammar format is read into."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 MAX_NESTING = 100
 """Levels of nodes within one rule. Code may recurse inside a rule, but never across rules."""
@@ -52,8 +54,13 @@ class Repeat:
 class Marked:
     """An item whose words mean something.
 
-    `kind` is "tag" or "literal" for a tag with this `text`. It is "rule" for the body of the SRGS
-    rule named `text`, or the type of a built-in rule, such as "duration".
+    By `kind`, `text` is:
+        tag, literal: The tag that follows the item.
+        rule: The name under which scripts read the value of this rule's body.
+        slot: The slot that the item fills.
+        constants: A JSON object of slots to fill.
+        numeral: What to multiply the item's number by. The number is written in digits.
+    Any other kind is the type of a built-in rule, such as "duration".
     """
 
     item: "Node"
@@ -61,11 +68,51 @@ class Marked:
     text: str
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Phrases:
-    """Any one of a list of phrases, each of words separated by spaces."""
+    """Any one of a list of phrases, each of words separated by spaces.
+
+    Attributes:
+        values: What each stands for, or None for its own words. Like the next two, it is empty
+            if no entry has any.
+        contexts: The facts about each, such as its domain, that a Selection picks by.
+        lines: The line of each in its file.
+    """
 
     entries: tuple[str, ...]
+    values: tuple[Any, ...] = ()
+    contexts: tuple[Mapping[str, Any], ...] = ()
+    lines: tuple[int, ...] = ()
+
+    @cached_property
+    def value_of(self) -> dict[str, Any]:
+        """The value of each phrase. Of equal phrases, the first counts."""
+        return dict(zip(self.entries[::-1], self.values[::-1], strict=False))
+
+    def only(self, rows: Sequence[int]) -> "Phrases":
+        """Return the entries with these indices."""
+        columns: Any = self.entries, self.values, self.contexts, self.lines
+        return Phrases(*(column and tuple(column[row] for row in rows) for column in columns))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Selection:
+    """The entries of a list that suit a context. It is always the whole body of its rule.
+
+    Attributes:
+        item: A reference to the list.
+        required, excluded: By key, the values that an entry's context may and may not have.
+            An entry without that key suits both.
+        copied: By key, the slot that the value in an entry's context fills.
+        prefix, suffix: Letters joined to each entry's first and last word.
+    """
+
+    item: "Node"
+    required: Mapping[str, list[Any]]
+    excluded: Mapping[str, list[Any]]
+    copied: Mapping[str, str]
+    prefix: str = ""
+    suffix: str = ""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -83,7 +130,9 @@ class Network:
 
 @dataclass(frozen=True, slots=True)
 class Wildcard:
-    """Any speech, or none."""
+    """Any speech or, if it is `optional`, none."""
+
+    optional: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,12 +142,17 @@ class Ngram:
     path: str
 
 
-Node = Token | Ref | Series | Choice | Repeat | Marked | Phrases | Network | Wildcard | Ngram
+_Leaf = Token | Ref | Phrases | Network | Wildcard | Ngram
+Node = _Leaf | Series | Choice | Repeat | Marked | Selection
 
 NULL = Series(())
 VOID = Choice(())
 SPECIAL_RULES: dict[str, Node] = {"NULL": NULL, "VOID": VOID, "GARBAGE": Wildcard()}
 TAG_KINDS = ("tag", "literal")
+PART_MARK = "#"
+"""In the name of each rule that a reader makes for a part of another."""
+
+MARK_KINDS = (*TAG_KINDS, "rule", "slot", "constants", "numeral")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -131,7 +185,7 @@ def children(node: Node) -> tuple[Node, ...]:
     """Return the nodes directly inside this one."""
     if isinstance(node, Series | Choice):
         return node.items
-    return (node.item,) if isinstance(node, Repeat | Marked) else ()
+    return (node.item,) if isinstance(node, Repeat | Marked | Selection) else ()
 
 
 def with_children(node: Node, inner: Sequence[Node]) -> Node:
@@ -140,7 +194,7 @@ def with_children(node: Node, inner: Sequence[Node]) -> Node:
         return Series(tuple(inner))
     if isinstance(node, Choice):
         return Choice(tuple(inner), node.weights)
-    return replace(node, item=inner[0]) if isinstance(node, Repeat | Marked) else node
+    return replace(node, item=inner[0]) if isinstance(node, Repeat | Marked | Selection) else node
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -150,6 +204,11 @@ def walk(node: Node) -> Iterator[Node]:
         node = stack.pop()
         yield node
         stack.extend(reversed(children(node)))
+
+
+def tags_in(node: Node) -> list[str]:
+    """Return the text of each tag in the node that is not a string literal."""
+    return [inner.text for inner in walk(node) if isinstance(inner, Marked) and inner.kind == "tag"]
 
 
 def too_deep(node: Node) -> bool:

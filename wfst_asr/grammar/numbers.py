@@ -1,8 +1,19 @@
-"""The English words for exactly the numbers in a range, as a tree that grows with their digits."""
+"""The words for exactly the numbers in a range.
 
-from wfst_asr.grammar.nodes import Node, Repeat, Token, choice, series
+In English they are a tree that grows with the number of digits. Other languages are tabled from
+the Unicode CLDR's rules.
+"""
+
+from collections.abc import Sequence
+from itertools import islice, product
+
+from wfst_asr.core.errors import AsrError
+from wfst_asr.core.language import is_english, spell_out
+from wfst_asr.grammar.nodes import Choice, Node, Phrases, Repeat, Series, Token, choice, series
 
 LARGEST = 999_999_999_999
+LARGEST_TRANSLATED = 999_999
+MAX_TABLED = 10_001
 SCALES = (10**9, 10**6, 1000, 100)
 
 _WORDS = {
@@ -31,14 +42,109 @@ def number_range(low: int, high: int, *, ordinal: bool = False) -> Node:
         ways.append(_word(0, ordinal))
     if high > 0:
         ways.append(_positive(max(low, 1), high, ordinal, leading=True))
-    if max(low, 1100) <= min(high, 1999):  # "fifteen hundred"
-        ways += _multiples(max(low, 1100), min(high, 1999), 100, ordinal, leading=False)
+    if max(low, 1100) <= min(high, 9999):  # "fifteen hundred"
+        ways += _multiples(max(low, 1100), min(high, 9999), 100, ordinal, leading=False)
+    if max(low, 101) <= min(high, 999) and not ordinal:
+        ways += _in_pairs(max(low, 101), min(high, 999))
     return choice(ways)
 
 
-def digit_string(least: int, most: int | None) -> Node:
-    """Return from `least` to `most` digits, said one by one."""
-    return Repeat(choice([Token("oh"), *(_word(n, False) for n in range(10))]), least, most)
+def number_table(numbers: Sequence[float], language: str, *, ordinal: bool = False) -> Phrases:
+    """Return the ways to say each number, with the numbers as values. Raises AsrError."""
+    if len(numbers[: MAX_TABLED + 1]) > MAX_TABLED:
+        problem = f"this range has more than the limit of {MAX_TABLED:,} numbers"
+        raise AsrError(problem, "use a smaller range, or a larger step")
+    values: dict[str, float] = {}
+    for number in numbers:
+        if not (ways := _ways_to_say(number, language, ordinal)):
+            kind = "ordinal" if ordinal else "number"
+            problem = f"the words for the {kind} {number} are not known in the language {language}"
+            raise AsrError(problem, "write them in a list, each with its value")
+        values |= {way: number for way in ways if way not in values}
+    return Phrases(tuple(values), tuple(values.values()))
+
+
+def translated_range(low: int, high: int, language: str, *, ordinal: bool = False) -> Node:
+    """Return a range in another language. A wide one is thousands and then a rest, to be added."""
+    wide = high - low > 2000 and max(-low, high) <= LARGEST_TRANSLATED
+    if ordinal or not wide or not _counts_in_thousands(language):
+        return number_table(range(low, high + 1), language, ordinal=ordinal)
+    if low < 0:
+        sign = Phrases((_sign(language),), ("minus",))
+        negative = series([sign, translated_range(max(-high, 1), -low, language)])
+        return choice([negative, *([translated_range(0, high, language)] if high >= 0 else [])])
+    first, last = low // 1000 + 1, high // 1000
+
+    def thousands(heads: range, rests: range) -> Node:
+        head = number_table([1000 * count for count in heads], language)
+        rest = number_table([number for number in rests if number], language)
+        return series([head, Repeat(rest, 0 if 0 in rests else 1, 1)])
+
+    lowest = range(low % 1000, 1000)
+    return choice([
+        thousands(range(first - 1, first), lowest) if first > 1 else number_table(lowest, language),
+        thousands(range(first, last), range(1000)),
+        thousands(range(last, last + 1), range(high % 1000 + 1)),
+    ])  # fmt: skip
+
+
+def _sign(language: str) -> str:
+    return spell_out("-2", language)[0].removesuffix(spell_out("2", language)[0]).strip()
+
+
+def _counts_in_thousands(language: str) -> bool:
+    """Tell whether a language says a number as its sign, its thousands and its rest, in turn."""
+
+    def said(number: int) -> str:
+        return "".join(spell_out(str(number), language)[:1]).replace(" ", "")
+
+    pairs = product((1000, 2000, 21_000, 100_000, 999_000), (1, 5, 21, 100, 101, 345))
+    return (
+        all(said(head) and said(head + rest) == said(head) + said(rest) for head, rest in pairs)
+        and said(-2005) == _sign(language).replace(" ", "") + said(2005)
+        and bool(_sign(language))
+    )
+
+
+def _ways_to_say(number: float, language: str, ordinal: bool) -> Sequence[str]:
+    whole = int(number)
+    if is_english(language) and number == whole and abs(whole) <= LARGEST:
+        return _sentences(number_range(whole, whole, ordinal=ordinal))
+    ways = spell_out(str(number), language, "ORDINAL" if ordinal else "CARDINAL")
+    halves = [way for way in ways if way.endswith(" point five") and whole]
+    return [*ways, *(way.replace("point five", "and a half") for way in halves)]
+
+
+def _sentences(node: Node) -> list[str]:
+    match node:
+        case Token(text):
+            return [text]
+        case Choice(items):
+            return [sentence for item in items for sentence in _sentences(item)]
+        case Repeat(item):
+            return ["", *_sentences(item)]
+        case Series(items):
+            ways = islice(product(*map(_sentences, items)), 16)
+            return [" ".join(filter(None, parts)) for parts in ways]
+    raise TypeError(f"{node!r} is not part of a number")
+
+
+def _in_pairs(low: int, high: int) -> list[Node]:
+    """Return "three fifty" and "one oh five" for numbers from 101 to 999."""
+    heads: dict[tuple[int, int], list[Node]] = {}
+    for head in range(low // 100, high // 100 + 1):
+        rests = max(low - 100 * head, 1), min(high - 100 * head, 99)
+        heads.setdefault(rests, []).append(_word(head, False))
+    ways = []
+    for (first, last), words in heads.items():
+        endings = []
+        if first <= min(last, 9):
+            units = _positive(first, min(last, 9), False, leading=False)
+            endings.append(series([choice([Token("oh"), Token("zero")]), units]))
+        if last >= 10:
+            endings.append(_positive(max(first, 10), last, False, leading=False))
+        ways += [series([choice(words), choice(endings)])] if endings else []
+    return ways
 
 
 def _word(number: int, ordinal: bool) -> Node:

@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 from heapq import heappop, heappush
+from itertools import takewhile
+from operator import eq
 from typing import Any, NamedTuple
 
 from wfst_asr.core.words import GARBAGE, fold
 from wfst_asr.grammar.automaton import Readings, spoken_forms
-from wfst_asr.grammar.expand import FINAL, START
+from wfst_asr.grammar.expand import FINAL, START, Mark
 from wfst_asr.grammar.nodes import Ngram, Wildcard
 from wfst_asr.grammar.slots import Parse, interpret
 from wfst_asr.grammar.tree import Grammar
 
 # Per word, so that the grammar's own words are preferred to free text, and that to a wildcard.
 _FREE_COST = {Ngram: 1e3, Wildcard: 1e6}
+
+# Within a hassil slot, Home Assistant's ranking holds: the longest listed name, then the fewest
+# wildcards, then the fewest letters in slots, then the fewest in wildcards.
+_NAME_LETTER_COST, _WILDCARD_SLOT_COST, _SLOT_LETTER_COST = -1e10, 1e7, 1e3
 
 # A trail is a linked list (earlier trail, label, first word, end word), or None.
 # A thread is (cost, rank, state, trail, words of a token still to come).
@@ -49,8 +55,9 @@ class Parser:
     def __init__(self, grammar: Grammar, readings: Readings) -> None:
         self._grammar, self._readings = grammar, readings
         self._exits: dict[int, _Exits] = {}
+        self._slot_at: dict[int, str] = {}  # the hassil slot that each state lies within
         self._first_words: dict[int, list[str]] = {}
-        self._last: tuple[tuple[str, ...], tuple[int, list[_Thread]]] | None = None
+        self._last: tuple[tuple[str, ...], list[list[_Thread]]] = (), []
 
     def parse(self, words: Sequence[str]) -> Parse | None:
         """Return the meaning of a sentence, or None if the grammar lacks it."""
@@ -86,36 +93,47 @@ class Parser:
         return self._first_words[state]
 
     def _reach(self, words: Sequence[str]) -> tuple[int, list[_Thread]]:
-        """Run the words, or recall the last run: a stream asks about the same ones at each step."""
-        if (last := self._last) is None or last[0] != tuple(words):
-            last = self._last = tuple(words), self._run(words)
-        return last[1]
+        """Return how many words could be read, and the threads that stand after them.
 
-    def _run(self, words: Sequence[str]) -> tuple[int, list[_Thread]]:
-        """Return how many words could be read, and the threads that stand after them."""
-        threads = self._spread([(0.0, 0, START, None, ())], 0)
-        for at, word in enumerate(map(fold, words)):
-            moved: list[_Thread] = []
-            for cost, _, state, trail, rest in threads:
-                if rest:
-                    if rest[0] == word:
-                        moved.append((cost, len(moved), state, trail, rest[1:]))
+        The last run is reused as far as it had the same words, as partial results and rival
+        sentences mostly do.
+        """
+        folded = tuple(map(fold, words))
+        known, stages = self._last
+        shared = sum(takewhile(bool, map(eq, known, folded)))
+        stages = stages[: shared + 1] or [self._spread([(0.0, 0, START, None, ())], 0)]
+        for at in range(len(stages) - 1, len(folded)):
+            if not (moved := self._advance(stages[-1], folded[at], at)):
+                break
+            stages.append(self._spread(moved, at + 1))
+        self._last = folded, stages
+        return len(stages) - 1, stages[-1]
+
+    def _advance(self, threads: list[_Thread], word: str, at: int) -> list[_Thread]:
+        """Return the threads that can read a word, just after it."""
+        moved: list[_Thread] = []
+        for cost, _, state, trail, rest in threads:
+            if rest:
+                if rest[0] == word:
+                    moved.append((cost, len(moved), state, trail, rest[1:]))
+                continue
+            exits = self._exits[state]
+            for token, more, target, price in exits.words.get(word, ()):
+                step: Any = (trail, token, at, at + 1 + len(more))
+                moved.append((cost + price, len(moved), target, step, more))
+            for label, target, price in exits.free:
+                if word == GARBAGE and isinstance(label, Ngram):
                     continue
-                exits = self._exits[state]
-                for token, more, target, price in exits.words.get(word, ()):
-                    step: Any = (trail, token, at, at + 1 + len(more))
-                    moved.append((cost + price, len(moved), target, step, more))
-                for label, target, price in exits.free:
-                    if word != GARBAGE or isinstance(label, Wildcard):
-                        # The complement of a state stands for "within the free text before it".
-                        price += _FREE_COST[type(label)]
-                        step = (trail, label, at, at + 1)
-                        inside = ~(2 * target + isinstance(label, Ngram))
-                        moved.append((cost + price, len(moved), inside, step, ()))
-            if not moved:
-                return at, threads
-            threads = self._spread(moved, at + 1)
-        return len(words), threads
+                if self._slot_at.get(target):
+                    price += (_SLOT_LETTER_COST + 1) * len(word) + _WILDCARD_SLOT_COST * (
+                        state >= 0
+                    )
+                else:
+                    price += _FREE_COST[type(label)]
+                # The complement of a state stands for "within the free text before it".
+                inside = ~(2 * target + isinstance(label, Ngram))
+                moved.append((cost + price, len(moved), inside, (trail, label, at, at + 1), ()))
+        return moved
 
     def _spread(self, heap: list[_Thread], at: int) -> list[_Thread]:
         """Follow arcs that read no word, keeping the best thread to each state (Dijkstra)."""
@@ -157,12 +175,18 @@ class Parser:
 
     def _index(self, state: int) -> _Exits:
         exits = _Exits({}, [], [])
+        slot = self._slot_at.get(state, "")
         for label, target, cost in self._arcs(state):
             cost = max(cost, 0.0)  # only an acceptor has negative costs, and it has no tags
+            if isinstance(label, Mark) and label.kind == "slot":
+                self._slot_at[target] = label.text if label.action == "open" else ""
+            elif slot:
+                self._slot_at[target] = slot
             if isinstance(label, str):
                 for form in dict.fromkeys([*spoken_forms(label, self._readings), (fold(label),)]):
                     if form:
-                        exits.words.setdefault(form[0], []).append((label, form[1:], target, cost))
+                        move = label, form[1:], target, cost + _slot_cost(slot, label)
+                        exits.words.setdefault(form[0], []).append(move)
                     else:
                         exits.silent.append((label, target, cost))
             elif isinstance(label, Wildcard | Ngram):
@@ -172,3 +196,9 @@ class Parser:
         exits.silent.reverse()
         self._exits[state] = exits
         return exits
+
+
+def _slot_cost(slot: str, word: str) -> float:
+    if slot == "name":
+        return _NAME_LETTER_COST * (len(word) + 1)
+    return _SLOT_LETTER_COST * len(word) if slot else 0.0

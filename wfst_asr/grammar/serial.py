@@ -1,11 +1,13 @@
 """The syntax tree as plain JSON values, which is how a saved graph carries its grammar."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from wfst_asr.grammar.analysis import references
 from wfst_asr.grammar.nodes import (
-    TAG_KINDS,
+    MARK_KINDS,
     Choice,
     Marked,
     Network,
@@ -15,6 +17,7 @@ from wfst_asr.grammar.nodes import (
     Ref,
     Repeat,
     Rule,
+    Selection,
     Series,
     Token,
     Wildcard,
@@ -38,8 +41,14 @@ def encode_node(node: Node) -> list[Any]:
             return ["repeat", encode_node(item), least, most, chance]
         case Marked(item, kind, text):
             return ["marked", encode_node(item), kind, text]
+        case Phrases(entries, values, contexts, lines) if values or contexts or lines:
+            return ["phrases", entries, values, contexts, lines]
         case Phrases(entries):
             return ["phrases", entries]
+        case Selection(item, required, excluded, copied, prefix, suffix):
+            return ["selection", encode_node(item), required, excluded, copied, prefix, suffix]
+        case Wildcard(optional=False):
+            return ["speech"]
         case Network(arcs, finals):
             return ["network", arcs, finals]
         case Ngram(path):
@@ -47,25 +56,41 @@ def encode_node(node: Node) -> list[Any]:
     return ["wildcard"]
 
 
-def decode_grammar(value: Any) -> tuple[dict[str, Rule], tuple[str, ...], tuple[Path, ...]]:
-    """Return rules, roots and files; raise ValueError unless they make a linked grammar."""
+def decode_grammar(
+    value: Any,
+) -> tuple[dict[str, Rule], tuple[str, ...], tuple[Path, ...], str | None]:
+    """Return rules, roots, files and language; raise ValueError unless they make a grammar."""
     match value:
         case {"roots": [_, *_] as roots, "files": list(files), "rules": dict(entries)} if all(
             isinstance(text, str) for text in (*roots, *files)
         ):
             rules = {name: _decode_rule(entry) for name, entry in entries.items()}
             used = {name for rule in rules.values() for name in references(rule.body)}
+            language = value.get("language")
+            if not (language is None or isinstance(language, str)):
+                raise ValueError("the grammar has a damaged language")
             if used.union(roots) <= rules.keys():
-                return rules, tuple(roots), tuple(map(Path, files))
+                return rules, tuple(roots), tuple(map(Path, files)), language
     raise ValueError("the grammar lacks its roots, its files or a rule that it uses")
 
 
 def _decode_rule(value: Any) -> Rule:
     match value:
         case {"file": str(file), "line": int() | None as line, "body": body}:
-            if not too_deep(node := _decode_node(body)):
+            if not too_deep(node := _decode_body(body)):
                 return Rule(node, file, line)
     raise ValueError("the grammar has a damaged rule")
+
+
+def _decode_body(value: Any) -> Node:
+    match value:
+        case ["selection", ["ref", *_] as item, dict(required), dict(excluded), dict(copied),
+              str(prefix), str(suffix)] if (
+            _all_are(list, [*required.values(), *excluded.values()])
+            and _all_are(str, copied.values())
+        ):  # fmt: skip
+            return Selection(_decode_node(item), required, excluded, copied, prefix, suffix)
+    return _decode_node(value)
 
 
 def _decode_node(value: Any) -> Node:
@@ -81,17 +106,36 @@ def _decode_node(value: Any) -> Node:
         case ["repeat", item, int(least), int() | None as most, chance] if least >= 0:
             if most is None or most >= least:
                 return Repeat(_decode_node(item), least, most, _number(chance, 0, 1))
-        case ["marked", item, str(kind), str(text)] if kind in (*TAG_KINDS, "rule", *TYPES):
+        case ["marked", item, str(kind), str(text)] if _is_mark(kind, text):
             return Marked(_decode_node(item), kind, text)
-        case ["phrases", list(entries)] if all(isinstance(e, str) and e.strip() for e in entries):
-            return Phrases(tuple(entries))
+        case ["phrases", list(entries)]:
+            return _decode_node(["phrases", entries, [], [], []])
+        case ["phrases", list(entries), list(values), list(contexts), list(lines)] if (
+            all(isinstance(entry, str) and entry.strip() for entry in entries)
+            and {len(values), len(contexts), len(lines)} <= {0, len(entries)}
+            and _all_are(dict, contexts)
+            and _all_are(int, lines)
+        ):
+            return Phrases(tuple(entries), tuple(values), tuple(contexts), tuple(lines))
         case ["network", list(arcs), list(finals)]:
             return Network(_rows(arcs, [int, int, str]), _rows(finals, [int]))
         case ["ngram", str(path)]:
             return Ngram(path)
         case ["wildcard"]:
             return Wildcard()
+        case ["speech"]:
+            return Wildcard(optional=False)
     raise ValueError(f"the grammar has a damaged node: {value!r:.60}")
+
+
+def _is_mark(kind: str, text: str) -> bool:
+    if kind in ("constants", "numeral"):
+        return isinstance(json.loads(text), dict if kind == "constants" else int | float)
+    return kind in MARK_KINDS or kind in TYPES
+
+
+def _all_are(kind: type, values: Iterable[Any]) -> bool:
+    return all(isinstance(value, kind) for value in values)
 
 
 def _rows(rows: list[Any], types: list[type]) -> tuple[Any, ...]:

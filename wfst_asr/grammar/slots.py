@@ -1,5 +1,6 @@
 """What a path through a grammar means: its rule, tags and slots. No tag is ever executed."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,13 +10,19 @@ from typing import Any, NamedTuple
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.grammar.expand import Label, Mark
 from wfst_asr.grammar.nodes import TAG_KINDS, Ngram, Wildcard
+from wfst_asr.grammar.sisr import (
+    MAX_TAG_LENGTH,
+    NAME,
+    QUOTED,
+    Reference,
+    Scope,
+    Statement,
+    Value,
+    is_script,
+    literal,
+    read_script,
+)
 from wfst_asr.grammar.values import TYPES, typed_value
-
-_LONGEST_TAG = 2000
-_NAME = r"[^\W\d][\w.-]*"
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_STATEMENT = rf"(?:{_QUOTED}|[^;\n])+"
-_NUMBER = r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?"
 
 
 @dataclass(eq=False)
@@ -39,79 +46,62 @@ class Parse:
     wildcard_slots: set[str] = field(default_factory=set)
 
 
-class Assignment(NamedTuple):
-    """One effect of a tag, on `slot` or, where that is "", on the value of its SRGS rule.
-
-    `source` is "item" for the item before the tag, "constant" for `value` itself, or "rule" or
-    "slot" for the latest one named `value`.
-    """
-
-    slot: str
-    source: str
-    value: Any = None
-
-
 @lru_cache(maxsize=4096)
-def assignments(tag: str) -> tuple[Assignment, ...]:
-    """Return what a tag stores; nothing if any part of it is more than a simple assignment."""
-    if len(tag) > _LONGEST_TAG:
+def assignments(tag: str) -> tuple[tuple[str, Any], ...]:
+    """Return the (slot, constant) pairs of `{size}` or `{a=1; b=on}`; none for any other tag.
+
+    A constant of None stands for the value of the item before the tag.
+    """
+    if len(tag) > MAX_TAG_LENGTH:
         return ()
-    if re.fullmatch(_NAME, tag.strip()):
-        return (Assignment(tag.strip(), "item"),)
-    found = [_assignment(part.strip()) for part in re.findall(_STATEMENT, tag) if part.strip()]
-    return tuple(filter(None, found)) if all(found) else ()
-
-
-def _assignment(statement: str) -> Assignment | None:
-    if not (parts := re.fullmatch(rf"(\$|\$\.{_NAME}|{_NAME})\s*=(?!=)\s*(.+)", statement)):
-        return None
-    target, text = parts.groups()
-    script = target.partition(".")[0] in ("out", "$")
-    slot = target.partition(".")[2] if script else target
-    if re.fullmatch(_QUOTED, text):
-        return Assignment(slot, "constant", re.sub(r"\\(.)", r"\1", text[1:-1]))
-    if number := re.fullmatch(_NUMBER, text):
-        return Assignment(slot, "constant", float(text) if number[1] else int(text))
-    if text in ("true", "false"):
-        return Assignment(slot, "constant", text == "true")
-    if not script:
-        return Assignment(slot, "constant", text)
-    if rule := re.fullmatch(r"rules\.(?:latest\(\)|(\w+))(?:\.(\w+))?", text):
-        return Assignment(slot, "slot", rule[2]) if rule[2] else Assignment(slot, "rule", rule[1])
-    return None
+    if re.fullmatch(NAME, tag.strip()):
+        return ((tag.strip(), None),)
+    pairs = []
+    for statement in filter(str.strip, re.findall(rf"(?:{QUOTED}|[^;\n])+", tag)):
+        if not (parts := re.fullmatch(rf"({NAME})\s*=(?!=)\s*(.+)", statement.strip())):
+            return ()
+        constant = literal(parts[2])
+        pairs.append((parts[1], parts[2] if constant is None else constant))
+    return tuple(pairs)
 
 
 class _Place(NamedTuple):
-    """How many steps, words, written texts and parts of typed values lie before a point."""
+    """How many words, tokens, written texts, parts of typed values and events precede a point."""
 
-    step: int
     word: int
+    token: int
     text: int
     part: int
+    event: int
 
 
-class _Value(NamedTuple):
-    """A stretch of the path; `constant` is None where its value is its words."""
+class _Match(NamedTuple):
+    """A rule that has ended. `own` is its value if that is more than words and covers them all."""
 
-    first: _Place
-    end: _Place
-    constant: Any = None
+    name: str
+    reference: Reference
+    own: Value | None
+
+
+class _Script(NamedTuple):
+    """A script tag, which waits for its rule to end, and the item before it."""
+
+    statements: tuple[Statement, ...] | None
+    item: Value
 
 
 def interpret(steps: Iterable[tuple[Label, int, int]], words: Sequence[str]) -> Parse:
     """Return the meaning of a path, given as (label, first word, end word) steps."""
     reader = _Reader()
     parse, previous = reader.parse, None
-    for number, (label, first, end) in enumerate(steps):
+    for label, first, end in steps:
         if isinstance(label, Mark):
-            reader.mark(label, _Place(number, first, len(reader.texts), len(reader.parts)))
+            reader.mark(label, first)
         elif isinstance(label, Wildcard):
             reader.texts.append(words[first])
-            reader.wild.append(first)
-            start = (
-                parse.tokens.pop()[1] if previous == label and words[first] != GARBAGE else first
-            )
-            parse.tokens.append((GARBAGE, start, end))
+            reader.last_wild = first
+            goes_on = isinstance(previous, Wildcard) and words[first] != GARBAGE
+            parse.tokens.append((GARBAGE, parse.tokens.pop()[1] if goes_on else first, end))
         else:
             text = words[first] if isinstance(label, Ngram) else str(label)
             reader.texts.append(text)
@@ -119,8 +109,7 @@ def interpret(steps: Iterable[tuple[Label, int, int]], words: Sequence[str]) -> 
             if end > first:
                 parse.tokens.append((text, first, end))
         previous = label
-    if reader.root_value:
-        reader.fill(parse.rule, reader.root_value)
+    reader.finish()
     return parse
 
 
@@ -129,77 +118,118 @@ class _Reader:
         self.parse = Parse()
         self.texts: list[str] = []
         self.parts: list[Any] = []
-        self.wild: list[int] = []
+        self.last_wild = -1
         self.open: list[tuple[Mark, _Place]] = []
-        self.latest: dict[str | None, _Value] = {}  # by rule name; None is any rule
-        self.returned: list[tuple[int, _Value]] = []  # from tags whose rule has yet to end
-        self.root_value: _Value | None = None
+        self.events: list[_Match | _Script] = []  # of the rules that have yet to end
+        self.root: _Match | None = None  # the last rule to end
+        self.scripted = False  # whether its own tags gave its value
 
-    def mark(self, mark: Mark, here: _Place) -> None:
+    def mark(self, mark: Mark, word: int) -> None:
         if mark.action == "root":
             self.parse.rule = mark.text
         elif mark.action in ("open", "enter"):
-            self.open.append((mark, here))
+            sizes = map(len, (self.parse.tokens, self.texts, self.parts, self.events))
+            self.open.append((mark, _Place(word, *sizes)))
         elif mark.action == "close":
             opening, first = self.open[-1]
             if opening.action == "open":
                 self.open.pop()
-            self.close(mark, first, here)
+            self.close(mark, first, word)
         else:
             while (opened := self.open.pop())[0].action == "open":
-                self.close(*opened, here)
+                self.close(*opened, word)
 
-    def close(self, mark: Mark, first: _Place, end: _Place) -> None:
-        value = _Value(first, end)
-        inner = self.latest.get(None)
-        same_words = inner and (inner.first.word, inner.end.word) == (first.word, end.word)
-        if inner and same_words and inner.end.step > first.step:
-            value = _Value(first, end, inner.constant)
+    def close(self, mark: Mark, first: _Place, end: int) -> None:
+        source = "wildcard" if self.last_wild >= first.word else "words"
+        text = Value(" ".join(self.texts[first.text :]), first.word, end, source)
+        own = self.own_value(first, text)
         if mark.kind in TAG_KINDS:
-            self.parse.tags.append(mark.text)
-            literal = [Assignment("", "constant", mark.text.strip())]
-            for assignment in literal if mark.kind == "literal" else assignments(mark.text):
-                self.assign(assignment, value)
-            return
-        if mark.kind in TYPES:
-            value = _Value(first, end, typed_value(mark.kind, self.parts[first.part :]))
-            self.parts[first.part :] = [value.constant]
-        returned = []
-        while self.returned and self.returned[-1][0] > first.step:
-            returned.append(self.returned.pop()[1])
-        if returned:
-            value = returned[0]
-            if value.constant is not None:
-                value = _Value(first, end, value.constant)
-        self.latest[mark.text] = self.latest[None] = value
-        if mark.text == self.parse.rule:
-            self.root_value = value if returned and value.constant is not None else None
-
-    def assign(self, assignment: Assignment, item: _Value) -> None:
-        slot, source, argument = assignment
-        value: _Value | None = item
-        if source == "constant":
-            value = item._replace(constant=argument)
-        elif source == "rule":
-            value = self.latest.get(argument)
-        elif source == "slot":
-            value = item._replace(constant=self.parse.slots.get(argument))
-        if value is None or (source == "slot" and value.constant is None):
-            return
-        if slot:
-            self.fill(slot, value)
+            self.tag(mark, own or text)
+        elif mark.kind == "slot":
+            self.fill(mark.text, own or text)
+        elif mark.kind == "constants":
+            for slot, constant in json.loads(mark.text).items():
+                self.fill(slot, text.holding(constant))
+        elif mark.kind == "rule":
+            self.end_rule(mark.text, first, text, own)
         else:
-            self.returned.append((item.end.step, value))
+            data = self.value(mark, first, text, own)
+            value = None if data is None else text.holding(data)
+            self.parts[first.part :] = [data]
+            self.events[first.event :] = [_Match(mark.text, Reference(value or text, text), value)]
 
-    def fill(self, slot: str, value: _Value) -> None:
-        first, end, constant = value
-        if constant is None and first.word == end.word:
+    def own_value(self, first: _Place, text: Value) -> Value | None:
+        """Return the value of a rule that has just spanned exactly these words."""
+        for at in reversed(range(first.event, len(self.events))):
+            if isinstance(match := self.events[at], _Match):
+                inner = match.reference.text
+                return match.own if (inner.first, inner.end) == (text.first, text.end) else None
+        return None
+
+    def value(self, mark: Mark, first: _Place, text: Value, own: Value | None) -> Any:
+        """Return what a list, a numeral or a built-in rule stands for; None for its words."""
+        if mark.phrases:
+            return mark.phrases.value_of.get(text.data)
+        if mark.kind in TYPES:
+            return typed_value(mark.kind, self.parts[first.part :])
+        if own is None or not isinstance(own.data, int | float):
+            return None
+        self.parse.tokens[first.token :] = [(str(own.data), text.first, text.end)]
+        return own.data * json.loads(mark.text)
+
+    def tag(self, mark: Mark, item: Value) -> None:
+        self.parse.tags.append(mark.text)
+        if mark.kind == "literal":
+            statement = Statement((), ("constant", mark.text.strip()))
+            self.events.append(_Script((statement,), item))
+        elif is_script(mark.text):
+            self.events.append(_Script(read_script(mark.text), item))
+        else:
+            for slot, constant in assignments(mark.text):
+                self.fill(slot, item if constant is None else item.holding(constant))
+
+    def end_rule(self, name: str, first: _Place, text: Value, own: Value | None) -> None:
+        """Give a rule its value: from its scripts, or else its last reference's, or its words."""
+        events = self.events[first.event :]
+        scope, members = Scope(text), {}
+        value: Value | None = text
+        for event in events:
+            if isinstance(event, _Script):
+                scope.run(*event)
+                continue
+            scope.references[event.name] = scope.references[None] = event.reference
+            value = event.reference.value
+            if value and isinstance(value.data, dict) and event.own is None:
+                members |= value.data
+        self.scripted = any(isinstance(event, _Script) for event in events)
+        if self.scripted:
+            value = scope.out
+            if value and value.source == "computed":
+                value = value._replace(first=text.first, end=text.end)
+            own = None if value and isinstance(value.data, dict) else value
+        elif members:  # where the standard would keep only those of the last reference
+            value = Value(members, text.first, text.end)
+        self.root = _Match(name, Reference(value, text), own)
+        self.events[first.event :] = [self.root]
+
+    def finish(self) -> None:
+        """Fill slots from the active rule's value: one for each property, or one of its name."""
+        if self.root is None or self.root.name != self.parse.rule:
+            return
+        if (value := self.root.reference.value) is None:
+            return
+        if isinstance(value.data, dict):
+            for slot, member in value.data.items():
+                self.fill(slot, member)
+        elif self.scripted or (value.source == "computed" and not self.parse.slots):
+            self.fill(self.parse.rule, value)
+
+    def fill(self, slot: str, value: Value) -> None:
+        if value.source != "computed" and value.first == value.end:
             return
         parse = self.parse
-        parse.slot_spans[slot] = first.word, end.word
+        parse.slots[slot] = value.plain()
+        parse.slot_spans[slot] = value.first, value.end
         parse.wildcard_slots.discard(slot)
-        if constant is None:
-            constant = " ".join(self.texts[first.text : end.text])
-            if any(first.word <= word < end.word for word in reversed(self.wild)):
-                parse.wildcard_slots.add(slot)
-        parse.slots[slot] = constant
+        if value.source == "wildcard":
+            parse.wildcard_slots.add(slot)

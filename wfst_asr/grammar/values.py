@@ -8,10 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wfst_asr.grammar.numbers import NUMBER_OF, SCALES
+from wfst_asr.grammar.spelling import read_digits, read_letters
 
 Parts = Sequence[Any]
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
+_CURRENCIES = {"dollar": "USD", "buck": "USD", "euro": "EUR", "pound": "GBP", "quid": "GBP"}
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
@@ -40,7 +42,11 @@ def _integer(parts: Parts) -> int:
     total = group = 0
     for part in parts:
         number = part if isinstance(part, int) else NUMBER_OF.get(part, 0)
-        if isinstance(part, int) or number not in SCALES:
+        if 0 < group < 10 and (
+            part in ("oh", "zero") or (part in NUMBER_OF and 10 <= number < 100)
+        ):
+            group = 100 * group + number  # "three fifty"
+        elif isinstance(part, int) or number not in SCALES:
             group += number
         elif number == 100:
             group = (group or 1) * 100
@@ -49,13 +55,26 @@ def _integer(parts: Parts) -> int:
     return _sign(parts) * (total + group)
 
 
-def _digits(parts: Parts) -> str:
-    return "".join(str(0 if part == "oh" else NUMBER_OF[part]) for part in parts)
-
-
 def _decimal(parts: Parts) -> float:
     fraction = float(f"0.{parts[-1]}") if "point" in parts else 0.5 * ("half" in parts)
     return _tidy(_sign(parts) * (sum(_numbers(parts)) + fraction))
+
+
+def _phone(parts: Parts) -> str:
+    if "extension" not in parts:
+        return read_digits(parts)
+    at = parts.index("extension")
+    return f"{read_digits(parts[:at])}x{read_digits(parts[at + 1 :])}"
+
+
+def _currency(parts: Parts) -> str:
+    """Return VoiceXML's form: USD12.50, or 12.50 where no currency is named."""
+    words = [part.removesuffix("s") for part in parts if isinstance(part, str)]
+    code = next((_CURRENCIES[word] for word in words if word in _CURRENCIES), "")
+    amounts = [1] * (parts[0] == "a") + _numbers(parts)
+    if len(amounts) == 1 and not code and {"cent", "penny", "pence"}.intersection(words):
+        amounts.insert(0, 0)
+    return f"{code}{amounts[0]}.{sum(amounts[1:]):02}"
 
 
 def _duration(parts: Parts) -> float:
@@ -103,8 +122,14 @@ TYPES: dict[str, Callable[[Parts], Any]] = {
     "integer": _integer,
     "ordinal": _integer,
     "decimal": _decimal,
-    "digits": _digits,
-    "letters": lambda parts: "".join(parts).upper(),
+    "number": _decimal,
+    "digits": read_digits,
+    "letters": read_letters,
+    "boolean": lambda parts: (
+        parts[0] not in ("no", "nope", "nah", "false") and "wrong" not in parts
+    ),
+    "currency": _currency,
+    "phone": _phone,
     "duration": _duration,
     "time": _time,
     "date": _date,

@@ -4,10 +4,10 @@ import re
 import unicodedata
 
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.phones import PhoneSet
+from wfst_asr.core.phones import PhoneSet, unstressed
 
 # Sounds that English lacks go to the phone an English speaker would put in their place.
-_VOWELS = {
+VOWELS = {
     "AA": "ɑ a ɒ ɶ", "AE": "æ", "AH": "ə ʌ ɐ ɘ ɤ ɵ", "AO": "ɔ", "AW": "aʊ ɑʊ æʊ au",
     "AY": "aɪ ɑɪ ʌɪ ai", "EH": "ɛ", "ER": "ɚ ɝ ɜ ɜr ɜɹ ɝr ə˞ ɜ˞ ø œ", "EY": "eɪ ɛɪ ei e",
     "IH": "ɪ ɨ ᵻ", "IY": "i", "OW": "oʊ əʊ ou o", "OY": "ɔɪ oɪ ɔi oi", "UH": "ʊ ʏ ᵿ",
@@ -19,8 +19,8 @@ _CONSONANTS = {
     "N": "n ɲ ɳ ɴ", "NG": "ŋ", "P": "p", "R": "r ɹ ɻ ʁ ʀ ɽ", "S": "s", "SH": "ʃ ʂ ɕ",
     "T": "t ʈ", "TH": "θ", "V": "v ʋ", "W": "w ʍ ɥ", "Y": "j ʝ", "Z": "z", "ZH": "ʒ ʐ ʑ",
 }  # fmt: skip
-_ARPABET = {
-    symbol: phone for phone, group in (_VOWELS | _CONSONANTS).items() for symbol in group.split()
+ARPABET = {
+    symbol: phone for phone, group in (VOWELS | _CONSONANTS).items() for symbol in group.split()
 }
 _STRESS = {"ˈ": "1", "'": "1", "ˌ": "2"}
 _BREAKS = " .-‿|‖/[]()"
@@ -31,7 +31,18 @@ _TIES = "\u0361\u035c"
 
 def is_arpabet(phones: PhoneSet) -> bool:
     """Tell whether a phone set is made of CMUdict's phones, or most of them."""
-    return sum(phones.find(vowel) is not None for vowel in _VOWELS) > len(_VOWELS) / 2
+    return sum(phones.find(vowel) is not None for vowel in VOWELS) > len(VOWELS) / 2
+
+
+def is_ipa(phones: PhoneSet) -> bool:
+    """Tell whether a phone set is written in IPA: it has letters of that alphabet's own."""
+    return any("ɐ" <= char <= "ʯ" for name in phones.names for char in name)
+
+
+def arpabet_to_ipa(phone: str) -> str:
+    """Return an ARPAbet phone in IPA, without stress marks, and any other phone unchanged."""
+    usual = {"AH1": "ʌ", "AH2": "ʌ", "ER1": "ɝ", "ER2": "ɝ", "G": "ɡ", "R": "ɹ"}
+    return usual.get(phone) or (VOWELS | _CONSONANTS).get(unstressed(phone), phone).split()[0]
 
 
 def ipa_to_arpabet(ipa: str) -> tuple[str, ...]:
@@ -42,14 +53,14 @@ def ipa_to_arpabet(ipa: str) -> tuple[str, ...]:
     stress, at = "0", 0
     phones: list[str] = []
     while at < len(text):
-        symbol = text[at : at + 2] if text[at : at + 2] in _ARPABET else text[at]
+        symbol = text[at : at + 2] if text[at : at + 2] in ARPABET else text[at]
         at += len(symbol)
         if symbol in _STRESS:
             stress = _STRESS[symbol]
         elif symbol not in _BREAKS:
-            if (phone := _ARPABET.get(symbol)) is None:
+            if (phone := ARPABET.get(symbol)) is None:
                 raise AsrError(f"{symbol!r} in {ipa!r} is not an IPA sound", "write it in IPA")
-            if phone in _VOWELS:
+            if phone in VOWELS:
                 if not marked and symbol not in "əɚ":  # unmarked: the first full vowel takes it
                     stress, marked = "1", True
                 phone, stress = phone + stress, "0"
@@ -70,7 +81,7 @@ def split_ipa(ipa: str, phones: PhoneSet | None) -> tuple[str, ...]:
 
 
 def _plain(char: str) -> str:
-    if char in _ARPABET or char == _SYLLABIC:
+    if char in ARPABET or char == _SYLLABIC:
         return char
     base = unicodedata.normalize("NFD", char)[0]
     return "" if unicodedata.combining(base) or base in _LENGTH_AND_COLOUR else base

@@ -1,18 +1,16 @@
 """Digits as words. Each function returns the ways to say them, likeliest first, as phrases."""
 
 import re
-from functools import cache, lru_cache
-from typing import Any
 
-from wfst_asr.core.words import fold
+from wfst_asr.core.language import spell_out
 
 MAX_DIGITS = 15  # longer numbers are read digit by digit
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_MONTHS = (
+MONTHS = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
 )  # fmt: skip
-_CURRENCIES = {
+CURRENCIES = {
     "$": ("dollar", "dollars", "cent", "cents"),
     "£": ("pound", "pounds", "penny", "pence"),
     "€": ("euro", "euros", "cent", "cents"),
@@ -21,34 +19,6 @@ _CURRENCIES = {
 }
 _SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
 _ROMAN = re.compile("(C{0,3})(XC|XL|L?X{0,3})(IX|IV|V?I{0,3})")
-
-
-@cache
-def _engine(language: str) -> Any:
-    from unicode_rbnf import RbnfEngine
-
-    tag = language.replace("-", "_")
-    supported = RbnfEngine.get_supported_languages()
-    names = [name for name in (tag, tag.partition("_")[0].lower()) if name in supported]
-    return RbnfEngine.for_language(names[0]) if names else None
-
-
-@lru_cache(maxsize=1 << 14)
-def spell_out(number: str, language: str, purpose: str = "CARDINAL") -> tuple[str, ...]:
-    """Return CLDR's CARDINAL, ORDINAL or YEAR forms of digits; none if it has no rule for them."""
-    from unicode_rbnf import FormatPurpose
-    from unicode_rbnf.engine import RbnfError
-
-    if (engine := _engine(language)) is None:
-        return ()
-    try:
-        result = engine.format_number(
-            number if "." in number else int(number), FormatPurpose[purpose]
-        )
-    except (RbnfError, ValueError, RecursionError):
-        return ()
-    forms = (result.text, *sorted(result.text_by_ruleset.values()))
-    return tuple(dict.fromkeys(" ".join(re.split(r"[\s,-]+", fold(form))) for form in forms))
 
 
 def _plain(number: int, purpose: str = "CARDINAL") -> str:
@@ -144,7 +114,7 @@ def mixed(whole: str, above: str, below: str) -> list[str]:
 
 
 def money(symbol: str, amount: str, scale: str | None) -> list[str]:
-    one, many, small_one, small_many = _CURRENCIES[symbol]
+    one, many, small_one, small_many = CURRENCIES[symbol]
     if scale:
         return [f"{way} {_SCALES[scale.lower()]} {many}" for way in quantity(amount)]
     whole, _, part = amount.partition(".")
@@ -176,7 +146,7 @@ def date(year: str, month: str, day: str) -> list[str]:
     """Read a date, or return nothing if the month or the day is impossible."""
     if not (1 <= int(month) <= 12 and 1 <= int(day) <= 31):
         return []
-    name, nth = _MONTHS[int(month) - 1], _plain(int(day), "ORDINAL")
+    name, nth = MONTHS[int(month) - 1], _plain(int(day), "ORDINAL")
     days = f"{name} {nth}", f"the {nth} of {name}"
     return [f"{way} {said}" for said in number(year)[:2] for way in days]
 

@@ -2,17 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from itertools import groupby, islice
 
+from wfst_asr.core.language import is_english, primary_language, spell_out
 from wfst_asr.core.words import fold
 from wfst_asr.lexicon import english, numerals
-from wfst_asr.lexicon.entries import Lexicon, Pronunciation, is_english
+from wfst_asr.lexicon.entries import Lexicon, Pronunciation
 from wfst_asr.lexicon.read import english_lexicon
 
 Reading = tuple[str, ...]
 MAX_READINGS = 8
 MAX_TOKEN_LENGTH = 200
+ELIDING = ("fr", "it", "ca")
+"""Languages in which an apostrophe ends a word whose vowel is dropped: l'eau."""
 
 _WRITTEN = re.compile(r"[^\s\ufeff\u200b]+")
 _RUN_ON = re.compile(r"(?<=[^\W\d_])[^\w\s]*?(?:[—―…]|--|\.\.\.)[-—―….]*(?=[\"“‘(]?\w)")
@@ -72,6 +75,22 @@ def is_mark(token: str) -> bool:
     return bool(_NOISE.fullmatch(token) or _ASIDE.fullmatch(token))
 
 
+def initials(token: str, known: Container[str]) -> Reading | None:
+    """Return the letters of a short word in capitals, such as LED, which may be an acronym."""
+    found = re.fullmatch(r"\W*([A-Z]{2,4})\W*", token)
+    return tuple(_spelled(found[1].lower(), known).split()) if found else None
+
+
+def all_capitals(tokens: Collection[str]) -> bool:
+    """Tell whether distinct words are simply written in capitals, rather than being acronyms."""
+    upper = [token for token in tokens if token.isupper() and len(token) > 1]
+    if len(upper) <= sum(
+        not token.isupper() and token.lower() != token.upper() for token in tokens
+    ):
+        return False
+    return len(upper) > 8 or any(len(token) > 4 for token in upper)
+
+
 def without_accents(text: str) -> str:
     """Return text with plain letters for accented ones, ligatures and other variant forms."""
     if text.isascii():
@@ -82,7 +101,7 @@ def without_accents(text: str) -> str:
     return plain.translate(_TYPOGRAPHY)
 
 
-def _combined(parts: Iterable[list[str]]) -> list[str]:
+def combined(parts: Iterable[list[str]]) -> list[str]:
     """Return the ways to say parts in a row, those made of earlier choices first."""
     ways = [(0, "")]
     for part in parts:
@@ -119,7 +138,7 @@ def _english(text: str, known: Container[str]) -> list[str]:
             parts.append(_letters(piece, known, alone=piece == core))
         else:
             parts.append([re.sub("^a(?= m$)", _spelled("a", known), way) for way in piece])
-    ways = _combined(parts)
+    ways = combined(parts)
     closed = word.replace("-", "")
     if closed.isalpha() and closed in known and not all(w in known for w in ways[0].split()):
         return [closed]
@@ -148,7 +167,7 @@ def _letters(run: str, known: Container[str], *, alone: bool) -> list[str]:
         return [word, spelled] if sayable else [spelled, word]
     humps = _HUMPS.findall(run)
     if len(humps) > 1 and "'" not in run and not run.startswith(("Mc", "Mac")):
-        return _combined(_letters(hump, known, alone=False) for hump in humps)
+        return combined(_letters(hump, known, alone=False) for hump in humps)
     return [word]
 
 
@@ -164,7 +183,10 @@ def _is_letter(char: str) -> bool:
 def _other(text: str, known: Container[str], language: str) -> list[str]:
     """Read a token of another language: its words without punctuation, and CLDR's numbers."""
     text = fold(text)
-    inside = [at for at, char in enumerate(text) if _is_letter(char) or char.isdecimal()]
+    if primary_language(language) in ELIDING and re.fullmatch(r"[^\W\d_]{1,6}'", text):
+        return [text]
+    symbols = {char for char in text if char in english.SYMBOLS and char in known}
+    inside = [at for at, c in enumerate(text) if _is_letter(c) or c.isdecimal() or c in symbols]
     if not inside:
         return [""]
     core = text[inside[0] : inside[-1] + 1]
@@ -176,9 +198,9 @@ def _other(text: str, known: Container[str], language: str) -> list[str]:
             dotted = piece == core and text[inside[-1] + 1 :].startswith(".")
             parts.append(_other_number(piece, language, dotted=dotted))
         else:
-            runs = groupby(piece, lambda char: _is_letter(char) or char == "'")
+            runs = groupby(piece, lambda c: c if c in symbols else _is_letter(c) or c == "'")
             parts.extend(["".join(run).strip("'")] for is_word, run in runs if is_word)
-    return _combined(parts)
+    return combined(parts)
 
 
 def _other_number(text: str, language: str, *, dotted: bool) -> list[str]:
@@ -187,13 +209,13 @@ def _other_number(text: str, language: str, *, dotted: bool) -> list[str]:
     groups = re.split("[.,]", text)
     if len(groups) > 2 or len(text) > numerals.MAX_DIGITS:
         pieces = groups if max(map(len, groups)) <= numerals.MAX_DIGITS else "".join(groups)
-        return _combined([*numerals.spell_out(p, language)[:1]] or [p] for p in pieces)
+        return combined([*spell_out(p, language)[:1]] or [p] for p in pieces)
     text = ".".join(groups)
-    ways = list(numerals.spell_out(text, language)[:4])
+    ways = list(spell_out(text, language)[:4])
     if text.isdecimal() and 1100 <= int(text) < 2100:
-        ways = [*numerals.spell_out(text, language, "YEAR")[:1], *ways]
+        ways = [*spell_out(text, language, "YEAR")[:1], *ways]
     elif dotted and text.isdecimal():
-        ways[1:1] = numerals.spell_out(text, language, "ORDINAL")[:4]
+        ways[1:1] = spell_out(text, language, "ORDINAL")[:4]
     return ways or [text]
 
 
