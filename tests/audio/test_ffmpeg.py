@@ -28,10 +28,10 @@ KINDS = {
 
 
 @cache
-def media(suffix, *, picture=0, delay=0, repeats=1, sound=True):
+def media(suffix, *, picture=0, delay=0, repeats=1, sound=True, live=False):
     """Return stereo speech that starts after `delay` seconds, beside `picture` seconds of video."""
     file, (container, codec) = io.BytesIO(), KINDS[suffix]
-    with av.open(file, "w", container) as output:
+    with av.open(file, "w", container, {"live": "1"} if live else {}) as output:
         audio = output.add_stream(codec, 48000, bit_rate=128000) if sound else None
         if picture:
             video = output.add_stream("mpeg4", 5, width=16, height=16)
@@ -88,6 +88,18 @@ def test_sound_keeps_its_place_in_a_longer_video(suffix):
     samples = read_audio(media(suffix, picture=9, delay=2), 16000)
 
     assert best_match(samples[32000:], SPEECH) > 0.9
+
+
+@pytest.mark.parametrize("suffix", ["webm", "mkv"])
+def test_a_live_recording_that_states_no_length_is_read(suffix):
+    assert best_match(read_audio(media(suffix, live=True), 16000), SPEECH) > 0.9
+
+
+def test_tags_that_are_not_utf_8_do_no_harm():
+    data = media("mkv")
+    assert b"Lavf" in data
+
+    assert best_match(read_audio(data.replace(b"Lavf", b"L\xe4vf"), 16000), SPEECH) > 0.9
 
 
 def test_a_silent_film_is_named():

@@ -72,6 +72,8 @@ class FfmpegRecording:
         self.format = f"{kind} {codec.codec.canonical_name}".upper()
         self._slack = _MP3_SLACK if kind == "mp3" else _SLACK
         self._stated = (self._container.duration or 0) / av.time_base
+        if kind == "mp4" and self._stream.duration:  # chapters and timecodes may run on
+            self._stated = min(self._stated, float(self._stream.duration * self._stream.time_base))
         if kind == "caf":  # whose duration is only that of the part present
             self._stated = self._stream.frames / checked_rate(self.rate)
         self._can_seek = kind in _TRUE_TIMESTAMPS
