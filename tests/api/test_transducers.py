@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -86,6 +87,20 @@ def test_hclg_is_the_graph_that_the_search_follows():
     acoustic = -heard.decoder.pruning.acoustic_scale * path.loglike.sum()
 
     assert cost(followed) == pytest.approx(path.cost - acoustic, abs=0.01)
+
+
+@pytest.mark.parametrize("grammar", ["yesno", "home"])
+def test_the_searched_graph_is_composed_by_pynini_and_is_the_exported_one(grammar, monkeypatch):
+    for arrays in "hclg.apply_hmms", "lg.spell_as_trees":
+        monkeypatch.delattr(f"wfst_asr.compiler.{arrays}")
+    monkeypatch.setitem(sys.modules, "kaldifst", None)
+    searched = asr.Recognizer(asr.load_grammar(grammar)).graph.graph
+
+    exported = asr.Recognizer(graph=asr.Transducers(grammar).HCLG()).graph.graph
+
+    for name, table in searched.to_arrays().items():
+        if name != "word_labels":  # the words are numbered afresh
+            assert np.array_equal(exported.to_arrays()[name], table)
 
 
 @pytest.mark.skipif(not shutil.which("fstcompose"), reason="needs libfst-tools")

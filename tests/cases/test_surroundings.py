@@ -108,11 +108,14 @@ def test_a_compiled_graph_decodes_without_pynini_and_slow_imports(files, clip, l
     assert (tmp_path / "door.fst").exists()
 
 
-def test_compiling_without_pynini_says_how_to_get_it(cli, jsgf, monkeypatch, tmp_path):
+def test_without_pynini_compiling_and_exporting_work(cli, jsgf, clip, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "pynini", None)
-    for option in "-o", "--export":
-        done = cli("compile", "-g", jsgf("public <a> = stop;"), option, tmp_path / "out")
-        assert done.status == 2 and "conda" in done.err and "--graph" in done.err
+    grammar = jsgf("public <a> = stop | go;")
+    assert cli("compile", "-g", grammar, "-o", tmp_path / "a", "--export", tmp_path).status == 0
+    for graph in "a", "HCLG.fst":
+        assert cli("transcribe", clip("stop"), "--graph", tmp_path / graph).out == "stop\n"
+    with pytest.raises(asr.AsrError, match=r"(?s)pynini's own objects.*conda"):
+        asr.Transducers(grammar).G()
 
 
 def test_a_closed_pipe_ends_the_run_quietly(files, clip, launch):
@@ -125,8 +128,8 @@ def test_a_closed_pipe_ends_the_run_quietly(files, clip, launch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="watches /proc")
 def test_ctrl_c_ends_a_determinisation_that_is_running_away(jsgf, launch, tmp_path):
-    endless = "import wfst_asr.compiler.words as w, pynini; w._SMALL = 0"
-    endless += "; w.determinize_within = lambda fst, _: pynini.determinize(fst)"
+    endless = "import wfst_asr.compiler.words as w, wfst_asr.fst.operations as o; w._SMALL = 0"
+    endless += "; w.determinize_within = lambda fst, _: o.determinize(fst)"
     endless += "; import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     grammar = jsgf(f"public <a> = (yes | no)* yes {'(yes | no) ' * 40};")
     process = launch("compile", "-g", grammar, "-o", tmp_path / "g.graph", before=endless)

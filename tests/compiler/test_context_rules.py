@@ -11,12 +11,9 @@ from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.phones import PhoneSet
 from wfst_asr.core.resources import bundled
-from wfst_asr.fst.convert import to_fst
 from wfst_asr.lexicon.entries import Pronunciation
 from wfst_asr.lexicon.read import english_lexicon
 from wfst_asr.lexicon.rules import read_rules, rules_from_text
-
-pytest.importorskip("pynini")
 
 PHONES = PhoneSet.of("ABC")
 # Each context, and the same for `re`, on text with # at word boundaries and p for a pause.
@@ -98,14 +95,20 @@ def random_rule(rng):
 
 def listed(graph, phones):
     """Return the costs of the paths of each phone string, checking that its marks make words."""
-    costs, cursor = defaultdict(list), to_fst(graph).paths()
-    while not cursor.done():
-        names = [phones.label_name(label) for label in cursor.ilabels() if label]
+    costs, leaving = defaultdict(list), defaultdict(list)
+    columns = graph.source, graph.target, graph.ilabel, graph.cost
+    for source, *arc in zip(*(column.tolist() for column in columns), strict=True):
+        leaving[source].append(arc)
+    reached = [(graph.start, (), 0.0)]
+    for state, labels, cost in reached:
+        reached += [(to, (*labels, label), cost + more) for to, label, more in leaving[state]]
+        if graph.final[state] == np.inf:
+            continue
+        names = [phones.label_name(label) for label in labels if label]
         assert re.fullmatch("(BI*E|S|L)*", "".join(name[-1] for name in names))
         text = " ".join(names).replace("SIL", "p_S")
         words = re.sub("_[ES] ?", "#", re.sub("_[BI] ", "", text)).split("#")[:-1]
-        costs[tuple(words)].append(float(cursor.weight()))
-        cursor.next()
+        costs[tuple(words)].append(cost + float(graph.final[state]))
     return costs
 
 

@@ -135,7 +135,8 @@ def assert_same_paths(found, expected):
 
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("seed", range(12))
-def test_a_decoding_graph_has_each_path_once_with_its_cost(seed, width):
+def test_a_decoding_graph_has_each_path_once_with_its_cost(seed, width, monkeypatch):
+    monkeypatch.setattr(hclg, "OPENFST_UP_TO", 0)
     rng = np.random.default_rng(seed)
     model, machine = random_model(rng, WIDTHS[width]), random_phone_graph(rng)
 
@@ -145,8 +146,31 @@ def test_a_decoding_graph_has_each_path_once_with_its_cost(seed, width):
     assert_same_paths(graph_paths(graph, graph.start), expected)
 
 
+def distinct(paths):
+    """Count paths with the same frames, words and cost as one, as OpenFst may."""
+    ranked = {key: sorted(costs) for key, costs in paths.items()}
+    return {
+        key: [b for a, b in itertools.pairwise([-math.inf, *costs]) if b - a > 1e-4]
+        for key, costs in ranked.items()
+    }
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("seed", range(6, 11))
+def test_openfst_composes_every_path_with_its_cost(seed, width, monkeypatch):
+    monkeypatch.delattr(hclg, "apply_hmms")
+    rng = np.random.default_rng(seed)
+    model, machine = random_model(rng, WIDTHS[width]), random_phone_graph(rng)
+
+    graph = compile_graph(machine, model)
+
+    expected = spelled_out(machine, model, model.settings.transition_scale, False)
+    assert_same_paths(distinct(graph_paths(graph, graph.start)), distinct(expected))
+
+
 @pytest.mark.parametrize("seed", range(200, 230))
 def test_the_economies_of_a_large_graph_change_no_path(seed, monkeypatch):
+    monkeypatch.setattr(hclg, "OPENFST_UP_TO", 0)
     for module in hclg, layout, graph_module:
         monkeypatch.setattr(module, "LARGE", 0)
     rng = np.random.default_rng(seed)
@@ -195,7 +219,11 @@ def test_a_pause_cost_gains_and_loses_no_path_and_makes_none_cheaper(seed):
     assert all(min(after[path]) > min(costs) - 2e-3 for path, costs in before.items())
 
 
-def test_only_a_pause_between_words_is_charged_and_its_cost_has_a_ceiling(monkeypatch):
+@pytest.mark.parametrize("openfst_up_to", [0, hclg.OPENFST_UP_TO])
+def test_only_a_pause_between_words_is_charged_and_its_cost_has_a_ceiling(
+    openfst_up_to, monkeypatch
+):
+    monkeypatch.setattr(hclg, "OPENFST_UP_TO", openfst_up_to)
     monkeypatch.setattr(pauses, "LONG_PAUSE", 2)
     model = random_model(np.random.default_rng(0), WIDTHS["mono"])
     model = replace(

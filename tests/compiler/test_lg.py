@@ -11,12 +11,11 @@ from wfst_asr.compiler import words as words_module
 from wfst_asr.compiler.lg import PhoneGraphs, compile_lg, g_fst, l_fst, lg_fst
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
+from wfst_asr.core.order import topological_order
 from wfst_asr.core.phones import PhoneSet
 from wfst_asr.core.words import GARBAGE
-from wfst_asr.fst.convert import to_fst, to_machine
+from wfst_asr.fst.operations import remove_epsilons, trim
 from wfst_asr.lexicon.entries import Pronunciation
-
-pynini = pytest.importorskip("pynini")
 
 PHONES = PhoneSet.of(["A", "B", "C"])
 
@@ -119,7 +118,7 @@ def test_lg_keeps_the_best_cost_of_every_way_to_say_every_sentence(seed, direct,
     expected = fold_costs(spoken(g, lexicon, silence, 2), min)
     assert fold_costs(named(lg, 2), min) == pytest.approx(expected, abs=1e-3)
     assert lg.ilabel.all()
-    assert to_fst(lg).connect().num_states() == lg.num_states
+    assert trim(lg).num_states == lg.num_states
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -141,7 +140,7 @@ def numbered_vocabulary(size):
 
 
 def best_sentences(machine, max_words):
-    words_only = to_machine(to_fst(machine).project("output").rmepsilon())
+    words_only = remove_epsilons(words_module.relabel(machine, machine.olabel))
     return fold_costs(paths(words_only, max_words), min)
 
 
@@ -157,7 +156,8 @@ def test_back_off_epsilons_stay_and_form_no_cycle(cyclic):
 
     assert lg.num_arcs < 5000
     assert best_sentences(lg, 1) == pytest.approx(best_sentences(g, 1), abs=1e-3)
-    assert to_fst(words_module.keep_arcs(lg, lg.ilabel == 0)).properties(pynini.ACYCLIC, True)
+    idle = lg.ilabel == 0
+    assert topological_order(lg.num_states, lg.source[idle], lg.target[idle]) is not None
 
 
 def test_trees_are_as_small_as_openfst_makes_them(monkeypatch):
@@ -222,7 +222,9 @@ def test_a_grammar_of_only_the_empty_sentence_is_silence(monkeypatch):
         assert sorted(phones for phones, _, _ in named(lg, 0)) == ["", "SIL"]
 
 
+@pytest.mark.pynini
 def test_exported_stages_compose_and_determinise_with_their_symbols():
+    pynini = pytest.importorskip("pynini")
     g = acceptor([(0, 1, 1, 0.5), (0, 1, 2, 0.25), (1, 2, 3, 0)], {1: 0, 2: 0})
 
     composed = pynini.determinize(pynini.compose(l_fst(WORDS, LEXICON, PHONES), g_fst(g, WORDS)))
@@ -236,10 +238,11 @@ def test_exported_stages_compose_and_determinise_with_their_symbols():
     assert composed.input_symbols().member("B_E#1")
 
 
-def test_without_pynini_transcripts_work_and_compiling_says_what_to_do(monkeypatch):
+def test_without_openfst_transcripts_work_and_compiling_says_what_to_do(monkeypatch):
     monkeypatch.setitem(sys.modules, "pynini", None)
+    monkeypatch.setitem(sys.modules, "kaldifst", None)
     g = acceptor([(0, 1, 2, 0)], {1: 0})
 
     assert len(list(named(PhoneGraphs(WORDS, LEXICON, PHONES).compose(g), 1))) == 4
-    with pytest.raises(AsrError, match=r"(?s)needs pynini.*conda.*--graph"):
+    with pytest.raises(AsrError, match=r"(?s)needs pynini or kaldifst.*pip.*--graph"):
         compile_lg(g, WORDS, LEXICON, PHONES)

@@ -1,17 +1,17 @@
 import math
 
+import numpy as np
 import pytest
 
 from wfst_asr.compiler.grammar import g_from_automaton, g_from_ngram, phone_loop
 from wfst_asr.compiler.lg import compile_lg
 from wfst_asr.core.arrayfst import ArrayFst
+from wfst_asr.core.errors import AsrError
 from wfst_asr.core.phones import PhoneSet
-from wfst_asr.fst.convert import to_fst
+from wfst_asr.fst.operations import compose
 from wfst_asr.grammar.automaton import WordAutomaton
 from wfst_asr.lexicon.entries import Pronunciation
 from wfst_asr.lm.arpa import read_arpa
-
-pynini = pytest.importorskip("pynini")
 
 ARPA = r"""\data\
 ngram 1=5
@@ -41,10 +41,14 @@ def ngram(tmp_path):
 def cost_of(text, machine, words):
     labels = [words.index(word) for word in text.split()]
     chain = ArrayFst.of([(at, at + 1, w, w, 0) for at, w in enumerate(labels)], {len(labels): 0})
-    both = pynini.compose(to_fst(machine), to_fst(chain))
-    if not both.num_states():
+    try:
+        both = compose(machine, chain, stage="a test")
+    except AsrError:
         return math.inf
-    return float(pynini.shortestdistance(both, reverse=True)[both.start()])
+    to_end = both.final.copy()
+    for _ in range(both.num_states):
+        np.minimum.at(to_end, both.source, both.cost + to_end[both.target])
+    return float(to_end[both.start])
 
 
 def test_an_ngram_loses_its_markers_and_keeps_its_costs(ngram):

@@ -9,9 +9,11 @@ import pytest
 
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import read_text
+from wfst_asr.fst import bounded
 from wfst_asr.fst.bounded import LimitError, run_bounded
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="limits and /proc are Linux's")
+NO_RESOURCE = "sys.modules['resource'] = None"
 LIMITS = {"seconds": 1, "memory": 64 << 20}
 
 
@@ -40,6 +42,24 @@ def test_too_much_memory_or_a_crash_is_refused(run):
 def test_native_code_that_never_ends_is_stopped():
     with pytest.raises(LimitError, match="1 s"):
         run_bounded(sum, range(10**15), **LIMITS)
+
+
+@pytest.mark.parametrize(
+    ("work", "message"),
+    [
+        ("sum(range(10**15))", "1 s"),
+        ("import time; a = b'a' * (200 << 20); time.sleep(20)", "64 MB"),
+    ],
+)
+def test_where_the_system_sets_no_limits_the_parent_watches(work, message, monkeypatch):
+    pytest.importorskip("psutil")  # which itself needs `resource` on Linux
+    monkeypatch.setattr(bounded, "_BOOTSTRAP", f"import sys; {NO_RESOURCE}; {bounded._BOOTSTRAP}")
+    monkeypatch.setitem(sys.modules, "resource", None)
+    monkeypatch.delattr(os, "fork", raising=False)
+
+    assert run_bounded(bytes, 3 << 20, **LIMITS) == bytes(3 << 20)
+    with pytest.raises(LimitError, match=message):
+        run_bounded(exec, work, {}, **LIMITS)
 
 
 WAITER = """

@@ -129,7 +129,7 @@ def test_a_graph_that_does_not_fit_is_refused_with_the_cause(tiny_kaldi, arcs, w
     folder = tiny_kaldi(**files)
 
     with pytest.raises(asr.AsrError, match=message):
-        read_hclg(folder / "HCLG.fst", folder / "words.txt", asr.import_kaldi(folder))
+        read_hclg(folder / "HCLG.fst", asr.import_kaldi(folder))
 
 
 def test_a_graph_is_converted_once_and_again_when_its_words_change(tiny_kaldi, monkeypatch):

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from wfst_asr.api.recognizer import Recognizer
-from wfst_asr.api.transducers import EXPORTED, Stage, Transducers, require_one_source
+from wfst_asr.api.transducers import Stage, Transducers, require_one_source
 from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError
 from wfst_asr.interop.models import DEFAULT_MODEL, load_model
@@ -39,8 +39,6 @@ def command(
     require_one_source(grammar, lm)
     if not (output or export or draw):
         raise AsrError("say where the graph goes", "give -o FILE, --export DIR or --draw FILE")
-    for path in output, draw, *(export / name for name in EXPORTED if export):
-        options.check_output(path, arguments | {"lists": lists})
     arguments["model"] = load_model(model)
     if output:
         compiled = Recognizer(**arguments).graph

@@ -7,9 +7,8 @@ import numpy as np
 from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.compiler.hclg import compile_graph
 from wfst_asr.compiler.request import GraphRequest
-from wfst_asr.compiler.sources import gather_sources
+from wfst_asr.compiler.sources import Sources, gather_sources
 from wfst_asr.core.arrayfst import ArrayFst
-from wfst_asr.fst.convert import require_pynini
 from wfst_asr.grammar.tree import Grammar
 from wfst_asr.model.model import Model
 from wfst_asr.search.graph import Graph
@@ -19,16 +18,19 @@ _log = logging.getLogger(__name__)
 
 def build_graph(request: GraphRequest, model: Model) -> CompiledGraph:
     """Compile a grammar or an n-gram, without the cache."""
-    require_pynini()
     sources = gather_sources(request, model)
-    pause_cost = model.settings.pause_cost if sources.grammar else 0.0
     graph = _without_paths(sources.grammar) or compile_graph(
-        sources.lg(model), model, pause_cost=pause_cost
+        sources.lg(model), model, pause_cost=pause_cost_for(sources, model)
     )
     return CompiledGraph(
         graph, sources.g.words, model.tying_id, sources.grammar, sources.readings,
         tuple(sources.guessed),
     )  # fmt: skip
+
+
+def pause_cost_for(sources: Sources, model: Model) -> float:
+    """Return the cost of a long pause, which only a grammar charges."""
+    return model.settings.pause_cost if sources.grammar else 0.0
 
 
 def _without_paths(grammar: Grammar | None) -> Graph | None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ from wfst_asr.core.resources import bundled, cache_folder
 
 MAX_CACHE_BYTES = 4 << 30
 _HASHED_UP_TO = 64 << 20  # reading a larger file would take longer than loading its graph
+_ABSENT = ""  # the digest of a file that was looked for in vain
+_PACKAGES = "api", "compiler", "core", "fst", "g2p", "grammar", "interop", "lexicon", "lm", "search"
+_LIBRARIES = "espeakng_loader", "hassil", "unicode_rbnf"
 _log = logging.getLogger(__name__)
 
 
@@ -27,23 +31,24 @@ def cached_graph(
     """Return `build()`, or its earlier result if the files and JSON-ready identity are the same.
 
     Files that a grammar refers to are known only once it is read, so each entry lists them with
-    their hashes. A cache that is damaged or cannot be written only costs time.
+    their hashes, and the places where a new file would take over. A cache that is damaged or cannot
+    be written only costs time.
     """
     paths = [Path(file) for file in files]
     if not all(path.is_file() for path in paths):  # a pipe can be read only once
         return build()
     known = _digests(paths)
     key = json.dumps([_release(), list(map(str, paths)), known, identity])
-    entry = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.graph"
+    name = f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.graph"
     with suppress(AsrError):
-        compiled = CompiledGraph.load(entry)
-        if _digests(map(Path, compiled.sources)) == compiled.sources:
+        compiled = CompiledGraph.load(entry := cache_folder() / name)
+        if _unchanged(compiled.sources):
             with suppress(OSError):
                 entry.touch()
             return replace(compiled, sources={})
     compiled = build()
     try:
-        referred = _digests(compiled.grammar.files if compiled.grammar else ())
+        entry, referred = cache_folder() / name, _sources_of(compiled)
         if _digests(paths) == known:  # not edited meanwhile
             entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             replace(compiled, sources=referred).save(entry)
@@ -51,6 +56,20 @@ def cached_graph(
     except (AsrError, OSError) as error:
         _log.info("The graph could not be cached, so it will be compiled again: %s", error)
     return compiled
+
+
+def _sources_of(compiled: CompiledGraph) -> dict[str, str]:
+    if (grammar := compiled.grammar) is None:
+        return {}
+    return dict.fromkeys(map(str, getattr(grammar, "absent", ())), _ABSENT) | _digests(
+        grammar.files
+    )
+
+
+def _unchanged(sources: dict[str, str]) -> bool:
+    present = {path: digest for path, digest in sources.items() if digest != _ABSENT}
+    appeared = any(map(os.path.isfile, sources.keys() - present))
+    return not appeared and _digests(map(Path, present)) == present
 
 
 def _digests(paths: Iterable[Path]) -> dict[str, str]:
@@ -68,14 +87,16 @@ def _digests(paths: Iterable[Path]) -> dict[str, str]:
 
 @cache
 def _release() -> list[tuple[str, int, int]]:
-    """Return what changes when the compiler or its bundled data does."""
+    """Return what changes when the compiler, its bundled data or a library that it asks does."""
     package = Path(__file__).parent.parent
-    folders = [
-        package / name for name in ("api", "compiler", "grammar", "lexicon", "interop", "search")
-    ]
+    folders = [package / name for name in _PACKAGES]
     folders += [bundled("grammars"), bundled("lexicons"), bundled("models")]
-    files = sorted(path for folder in folders for path in folder.glob("*.*"))
-    return [(path.name, (stat := path.stat()).st_size, stat.st_mtime_ns) for path in files]
+    stats = [(e.name, e.stat()) for f in folders for e in os.scandir(f) if e.is_file()]
+    for name in _LIBRARIES:
+        with suppress(ImportError, ValueError, OSError):
+            if (spec := find_spec(name)) and spec.origin:
+                stats.append((name, Path(spec.origin).stat()))
+    return sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats)
 
 
 def _evict(folder: Path) -> None:

@@ -1,8 +1,9 @@
 """A graph together with what its labels mean, and its file."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wfst_asr.core import container
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class CompiledGraph:
-    """All that decoding needs besides the model. It needs no pynini.
+    """All that decoding needs besides the model. It needs no OpenFst.
 
     Attributes:
         words: The word of each label; the first is "".
@@ -61,10 +62,11 @@ class CompiledGraph:
             raise AsrError(problem, "give that model with -m, or compile again with this one")
 
     def save(self, path: PathArg) -> None:
-        """Write the graph to one file, whole or not at all."""
+        """Write the graph to one file, whole or not at all. Only the cache keeps any path."""
         texts = {"words": json.dumps(self.words)}
         if self.grammar is not None:
-            texts |= {"grammar": self.grammar.to_json(), "readings": json.dumps(self.readings)}
+            grammar = self.grammar if self.sources else _without_folders(self.grammar)
+            texts |= {"grammar": grammar.to_json(), "readings": json.dumps(self.readings)}
         arrays = {name: container.pack_text(text) for name, text in texts.items()}
         manifest = {"start": self.graph.start, "tying_id": self.tying_id}
         manifest |= {"guessed": self.guessed, "sources": self.sources}
@@ -88,6 +90,23 @@ class CompiledGraph:
                 manifest["tying_id"], grammar, readings, _texts(manifest["guessed"]),
                 dict(manifest["sources"]),
             )  # fmt: skip
+
+
+def _without_folders(grammar: "Grammar") -> "Grammar":
+    """Return a grammar that names its files and says nothing of where they were."""
+    from wfst_asr.grammar.nodes import Ngram, Node, children, with_children
+
+    def bare(node: Node) -> Node:
+        if isinstance(node, Ngram):
+            return Ngram(Path(node.path).name)
+        inner = children(node)
+        return with_children(node, list(map(bare, inner))) if inner else node
+
+    rules = {
+        name: replace(rule, body=bare(rule.body), file=Path(rule.file).name)
+        for name, rule in grammar.rules.items()
+    }
+    return replace(grammar, rules=rules, files=tuple(Path(file.name) for file in grammar.files))
 
 
 def _texts(values: Any) -> tuple[str, ...]:

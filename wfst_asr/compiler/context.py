@@ -1,4 +1,4 @@
-"""Composition with C, the transducer from phones in context to phones.
+"""Composition with C in arrays, which also tells what contexts a machine of phones holds.
 
 C is never built in full, since marked phones have millions of contexts. Composing with it only
 splits each state by the phones read on the way there, so just the contexts that occur are made.

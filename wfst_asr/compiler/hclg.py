@@ -9,19 +9,57 @@ from numpy.typing import ArrayLike
 
 from wfst_asr.compiler.context import apply_context
 from wfst_asr.compiler.hmm import StateMachine, apply_hmms, share_branching_hmms, tie
-from wfst_asr.compiler.merge import merge_futures
+from wfst_asr.compiler.merge import merge_futures, number
 from wfst_asr.compiler.pauses import with_pause_cost
+from wfst_asr.compiler.transducers import FrameFst, c_transducer, h_transducer
+from wfst_asr.compiler.words import is_deterministic
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices, offsets_of
 from wfst_asr.core.phones import SILENCE
+from wfst_asr.fst.operations import compose, minimize
 from wfst_asr.model.model import Model
 from wfst_asr.search.graph import LARGE, Graph
 from wfst_asr.search.layout import localised
 
+OPENFST_UP_TO = 12_000
+"""Arcs of CLG. Beyond them, arrays save time that shows."""
+
+_KEPT = 2**30  # the output label that hides an epsilon from OpenFst
 _log = logging.getLogger(__name__)
 
 
-def build_hclg(lg: ArrayFst, model: Model) -> StateMachine:
+def compile_graph(lg: ArrayFst, model: Model, *, pause_cost: float = 0.0) -> Graph:
+    """Return the decoding graph for a machine from the model's phone labels to words.
+
+    OpenFst composes H, C and `lg`. Past OPENFST_UP_TO, arrays give the same paths and costs.
+    """
+    if lg.num_arcs <= OPENFST_UP_TO and (lg.final < np.inf).any():
+        clg, contexts = apply_context(lg, model.tree)
+        if clg.num_arcs <= OPENFST_UP_TO:
+            c = c_transducer(contexts, np.unique(lg.ilabel[lg.ilabel > 0]), model)
+            h = h_transducer(contexts, model, pause_cost)
+            # If LG has one arc for each phone and word, each subset ends with its phone.
+            pairs = replace(lg, ilabel=number(lg.ilabel, lg.olabel)[0])
+            return Graph.of(*compose_hclg(h, c, lg, bounded=not is_deterministic(pairs)))
+    hclg = with_pause_cost(_hclg_in_arrays(lg, model), model.pdfs_of_phone(SILENCE), pause_cost)
+    graph = freeze(hclg)
+    del hclg
+    return localised(graph)
+
+
+def compose_hclg(h: FrameFst, c: ArrayFst, lg: ArrayFst, *, bounded: bool = True) -> FrameFst:
+    """Return H∘C∘LG by OpenFst, in which HMMs that begin or end alike share those states.
+
+    H's epsilons are removed. Those of LG stay, since a back-off would copy a whole vocabulary.
+    If `bounded`, the sharing of beginnings is given up where it would double the states.
+    """
+    hidden = np.where((lg.ilabel == 0) & (lg.olabel == 0), _KEPT, lg.olabel)
+    hclg = compose(h.machine, c, replace(lg, olabel=hidden), stage="H, C and LG", epsilons=False)
+    hclg = minimize(hclg, max_states=2 * hclg.num_states + 100 if bounded else np.inf)
+    return h._replace(machine=replace(hclg, olabel=np.where(hclg.olabel == _KEPT, 0, hclg.olabel)))
+
+
+def _hclg_in_arrays(lg: ArrayFst, model: Model) -> StateMachine:
     """Return H∘C∘LG, with states that have the same future merged."""
     large = lg.num_states > LARGE
     report = _log.info if large else _log.debug
@@ -46,16 +84,6 @@ def build_hclg(lg: ArrayFst, model: Model) -> StateMachine:
 def freeze(hclg: StateMachine) -> Graph:
     """Return the arrays that the search reads."""
     return Graph.of(hclg.machine, hclg.pdf, hclg.mark, (hclg.loop, hclg.loop_cost))
-
-
-def compile_graph(lg: ArrayFst, model: Model, *, pause_cost: float = 0.0) -> Graph:
-    """Return the decoding graph for a machine from the model's phone labels to words."""
-    hclg = build_hclg(lg, model)
-    if pause_cost:
-        hclg = with_pause_cost(hclg, model.pdfs_of_phone(SILENCE), pause_cost)
-    graph = freeze(hclg)
-    del hclg
-    return localised(graph)
 
 
 def compile_transcripts(phone_graphs: ArrayFst, model: Model) -> Graph:

@@ -1,4 +1,4 @@
-"""Composition with H, the transducer from HMM states to phones in context.
+"""Composition with H in arrays, for transcripts and for graphs too large for OpenFst.
 
 Each arc becomes its phone's HMM. Arcs from one state share their HMMs' states for as long as
 those agree, which is what determinisation would achieve, and an HMM's last state is fused with
@@ -63,7 +63,7 @@ def apply_hmms(
 
     Transition costs are multiplied by `scale`. Words are written on an HMM's last arc.
     """
-    builder = _Builder(machine, hmms, _Costs.of(model.topologies, scale), mark_states)
+    builder = _Builder(machine, hmms, TransitionCosts.of(model.topologies, scale), mark_states)
     phones = phone_of(hmms.label)
     shapes: dict[bytes, list[int]] = {}
     for phone in np.unique(phones[1:]):
@@ -99,14 +99,14 @@ def share_branching_hmms(machine: ArrayFst, hmms: TiedHmms, model: Model) -> Arr
     return ArrayFst(machine.start, final, source, target, ilabel, olabel, cost)
 
 
-class _Costs(NamedTuple):
+class TransitionCosts(NamedTuple):
     """Scaled transition costs, (phones, states + 1, states + 1), padded with inf."""
 
     table: Floats
     last: Indices  # (phones,) index of the last state
 
     @classmethod
-    def of(cls, topologies: tuple[Topology, ...], scale: float) -> "_Costs":
+    def of(cls, topologies: tuple[Topology, ...], scale: float) -> "TransitionCosts":
         sizes = np.array([len(topology) for topology in topologies])
         table = np.full((len(sizes), sizes.max() + 1, sizes.max() + 1), np.inf, np.float32)
         for costs, topology in zip(table, topologies, strict=True):
@@ -122,7 +122,9 @@ class _Builder:
     that each has one self-loop. States inside HMMs follow.
     """
 
-    def __init__(self, machine: ArrayFst, hmms: TiedHmms, costs: _Costs, mark_states: bool) -> None:
+    def __init__(
+        self, machine: ArrayFst, hmms: TiedHmms, costs: TransitionCosts, mark_states: bool
+    ) -> None:
         self.machine, self.hmms, self.costs = machine, hmms, costs
         self.phone = phone_of(hmms.label)
         count, states = hmms.pdfs.shape

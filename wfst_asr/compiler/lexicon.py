@@ -252,5 +252,5 @@ def phone_symbols(labels: Ints, phones: PhoneSet) -> dict[int, str]:
     names = {0: ""} | {label: phones.label_name(label) for label in range(1, phones.num_labels)}
     for label in np.unique(labels[labels >= phones.num_labels]).tolist():
         mark, plain = divmod(label, phones.num_labels)
-        names[label] = f"{names[plain]}#{mark}" if plain else "#0"
+        names[label] = f"{names[plain]}#{mark}" if plain else f"#{mark - 1}"
     return names

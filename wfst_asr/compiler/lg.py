@@ -7,19 +7,22 @@ as pynini FSTs with symbol tables, such that composing L with G gives the paths 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from wfst_asr.compiler.lexicon import USUAL, disambiguated_l, phone_symbols, spell_out
+from wfst_asr.compiler.lexicon import disambiguated_l, phone_symbols, spell_out
 from wfst_asr.compiler.rules import Phonology
+from wfst_asr.compiler.symbols import word_symbols
 from wfst_asr.compiler.trees import spell_as_trees
 from wfst_asr.compiler.words import is_deterministic, keep_arcs, optimize_g
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.phones import PhoneSet
 from wfst_asr.fst.bounded import LimitError, run_bounded
-from wfst_asr.fst.convert import Fst, require_pynini, to_fst, to_machine
-from wfst_asr.fst.operations import DELTA, compose, minimize_in_place
+from wfst_asr.fst.convert import Fst, to_fst
+from wfst_asr.fst.engines import NotFunctionalError
+from wfst_asr.fst.operations import compose, determinize, minimize, trim
 from wfst_asr.lexicon.entries import Lexicon
 from wfst_asr.lexicon.rules import Rules
 
@@ -80,58 +83,77 @@ def _determinized(g: ArrayFst, phonology: Phonology, silence_probability: float)
     spellings, phones = phonology.spellings, phonology.phones
     if (size := spellings.size_with(g)) > MAX_PHONE_ARCS:
         raise LimitError(f"it spells out to {size:,} phones, and the limit is {MAX_PHONE_ARCS:,}")
-    small = max(size, len(spellings.labels)) <= _OPENFST_UP_TO
-    if not (small and is_deterministic(g) and (spellings.pause == USUAL).all()):
+    # Given a deterministic G, each subset is one node of a prefix tree, so the work is linear.
+    if max(size, len(spellings.labels)) > _OPENFST_UP_TO or not is_deterministic(g):
         lg = spell_as_trees(g, spellings, silence_probability)
-        return lg if silence_probability else to_machine(to_fst(lg).connect())
-    # On these conditions each subset is one node of a prefix tree, so the work is linear.
-    lexicon = to_fst(disambiguated_l(spellings, phones, silence_probability))
-    composed = compose(
-        lexicon, to_fst(_with_visible_epsilons(g, len(spellings.first) - 1)), stage="L and G"
-    )
-    lg = to_machine(minimize_in_place(require_pynini().determinize(composed, delta=DELTA)))
-    return replace(lg, ilabel=lg.ilabel % phones.num_labels)
+        return lg if silence_probability else trim(lg)
+    lexicon = disambiguated_l(spellings, phones, silence_probability)
+    composed = compose(lexicon, with_visible_epsilons(g, len(spellings.first) - 1), stage="L and G")
+    return _without_marks(minimize(determinize(composed)), phones)
 
 
-def _with_visible_epsilons(g: ArrayFst, num_words: int) -> ArrayFst:
+def with_visible_epsilons(g: ArrayFst, num_words: int) -> ArrayFst:
+    """Return G with #0, the label after the last word's, where it read nothing."""
     return replace(g, ilabel=np.where(g.ilabel == 0, num_words, g.ilabel))
 
 
-def g_fst(g: ArrayFst, words: Sequence[str]) -> Fst:
-    """Return G optimised and sorted by input. Any epsilon left is #0 on the input tape."""
-    symbols = dict(enumerate([*words, "#0"]))
-    visible = _with_visible_epsilons(optimize_g(g), len(words))
-    return to_fst(visible, symbols, symbols).arcsort("ilabel")
+def compose_lg(lexicon: ArrayFst, g: ArrayFst, num_words: int, phones: PhoneSet) -> ArrayFst:
+    """Return any L composed with G, as `compile_lg` would: determinised, where that succeeds."""
+    if (lexicon.olabel == num_words).any():
+        g = with_visible_epsilons(g, num_words)
+    lg = compose(lexicon, g, stage="L and G", epsilons=False)
+    try:
+        seconds, memory = 3 + lg.num_arcs / 20_000, (1 << 30) + 2000 * lg.num_arcs
+        lg = run_bounded(determinize, lg, seconds=seconds, memory=memory)
+    except (LimitError, NotFunctionalError):
+        _log.info("LG stays as it was composed, since it cannot be determinised")
+    return _without_marks(minimize(lg), phones)
 
 
-def l_fst(
+def _without_marks(lg: ArrayFst, phones: PhoneSet) -> ArrayFst:
+    return replace(lg, ilabel=lg.ilabel % phones.num_labels)
+
+
+def l_transducer(
     words: Sequence[str],
     lexicon: Lexicon,
     phones: PhoneSet,
     *,
     silence_probability: float = 0.5,
     rules: Sequence[Rules] = (),
-) -> Fst:
-    """Return L with disambiguation symbols, sorted by output, after the rules within words.
-
-    If there are rules across words, they are not in L, and its phones are the lexicon's own.
-    """
+) -> ArrayFst:
+    """Return L after every rule. It has disambiguation symbols unless one works across words."""
     phonology = Phonology(words, lexicon, phones, rules)
-    machine = disambiguated_l(phonology.spellings, phonology.phones, silence_probability)
-    inputs = phone_symbols(machine.ilabel, phonology.phones)
-    return to_fst(machine, inputs, dict(enumerate([*words, "#0"]))).arcsort("olabel")
+    if not phonology.waiting:
+        return disambiguated_l(phonology.spellings, phones, silence_probability)
+    loop = [(0, 0, label, label or len(words), 0.0) for label in range(len(words))]
+    any_words = ArrayFst.of(loop, {0: 0.0})
+    return phonology.finish(spell_out(any_words, phonology.spellings, silence_probability))
+
+
+def g_fst(g: ArrayFst, words: Sequence[str]) -> Fst:
+    """Return G optimised and sorted by input. Any epsilon left is #0 on the input tape."""
+    visible = with_visible_epsilons(optimize_g(g), len(words))
+    return to_fst(visible, word_symbols(words), word_symbols(words)).arcsort("ilabel")
+
+
+def l_fst(words: Sequence[str], lexicon: Lexicon, phones: PhoneSet, **options: Any) -> Fst:
+    """Return `l_transducer`, sorted by output."""
+    machine = l_transducer(words, lexicon, phones, **options)
+    inputs = phone_symbols(machine.ilabel, phones)
+    return to_fst(machine, inputs, word_symbols(words)).arcsort("olabel")
 
 
 def lg_fst(lg: ArrayFst, words: Sequence[str], phones: PhoneSet) -> Fst:
     """Return the result of `compile_lg`, sorted by input."""
     inputs = phone_symbols(lg.ilabel, phones)
-    return to_fst(lg, inputs, dict(enumerate([*words, "#0"]))).arcsort("ilabel")
+    return to_fst(lg, inputs, word_symbols(words)).arcsort("ilabel")
 
 
 class PhoneGraphs:
     """Turns transcripts into phone graphs, for training and alignment, with one L for all.
 
-    It needs pynini only for rules across words.
+    It needs OpenFst only for rules across words.
     """
 
     def __init__(

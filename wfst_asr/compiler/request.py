@@ -24,7 +24,11 @@ PHONE_LOOP = "phones"
 
 @dataclass(frozen=True)
 class GraphRequest:
-    """One of `grammar`, `lm` and `graph`, and what goes into compiling it."""
+    """One of `grammar`, `lm` and `graph`, and what goes into compiling it.
+
+    Attributes:
+        edited: Whether the graph came from edited stages, so that its grammar cannot give it again.
+    """
 
     grammar: GrammarArg | None = None
     lm: "NGramArg | None" = None
@@ -34,6 +38,7 @@ class GraphRequest:
     g2p: "PathArg | G2P | None" = None
     lists: ListsArg = field(default_factory=dict)
     language: str | None = None
+    edited: bool = False
 
     @classmethod
     def of(
@@ -54,7 +59,8 @@ class GraphRequest:
             raise AsrError(problem, "give them when the graph is compiled")
         if lm is not None and lists:
             raise AsrError("an n-gram has no lists", "refer to the n-gram from a grammar")
-        return cls(grammar, lm, graph, lexicons, rules, g2p, dict(lists or {}), language)
+        edited = bool(getattr(graph, "edited", False))
+        return cls(grammar, lm, graph, lexicons, rules, g2p, dict(lists or {}), language, edited)
 
     @property
     def lm_name(self) -> str:

@@ -26,7 +26,6 @@ from wfst_asr.core.phones import (
     unstressed,
 )
 from wfst_asr.core.words import GARBAGE
-from wfst_asr.fst.convert import to_fst, to_machine
 from wfst_asr.fst.operations import compose
 from wfst_asr.lexicon.entries import Lexicon, Pronunciation
 from wfst_asr.lexicon.rules import PhoneClass, Rule, Rules
@@ -91,14 +90,13 @@ class Phonology:
         """
         if not self.waiting:
             return graph
-        fst, limit = to_fst(graph), MAX_GROWTH * graph.num_states + 10_000
+        limit = MAX_GROWTH * graph.num_states + 10_000
         for rule, transducer in self.waiting:
-            fst = compose(to_fst(transducer), fst, stage=f"the rule at {rule.file}:{rule.line}")
-            if fst.num_states() > limit:
+            graph = compose(transducer, graph, stage=f"the rule at {rule.file}:{rule.line}")
+            if graph.num_states > limit:
                 problem = f"the rules up to here make the graph over {MAX_GROWTH} times as large"
                 remedy = "use fewer optional rules across words, or shorter contexts"
                 raise SourceError(rule.file, rule.line, problem, remedy)
-        graph = to_machine(fst)
         found = [self._model.find(name) for name in self.phones.names]
         index = np.array([-1 if number is None else number for number in found])
         phone = np.where(graph.ilabel > 0, phone_of(graph.ilabel), 0)

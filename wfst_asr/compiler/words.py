@@ -7,8 +7,7 @@ import numpy as np
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Bools, Indices
 from wfst_asr.fst.bounded import run_bounded
-from wfst_asr.fst.convert import require_pynini, to_fst, to_machine
-from wfst_asr.fst.operations import determinize_within, minimize_in_place
+from wfst_asr.fst.operations import determinize_within, minimize, remove_epsilons, trim
 
 _KEPT = 2**30  # the label that hides an epsilon from OpenFst
 _SMALL = 1000  # arcs; at this size even quadratic work is brief
@@ -16,7 +15,7 @@ _FEW_COPIES = 16
 _MAX_DEPTH = 24
 
 
-def keep_arcs(machine: ArrayFst, rows: Bools) -> ArrayFst:
+def keep_arcs(machine: ArrayFst, rows: Bools | Indices) -> ArrayFst:
     """Return a machine with the same states and only these arcs."""
     columns = machine.source, machine.target, machine.ilabel, machine.olabel
     source, target, ilabel, olabel = (column[rows] for column in columns)
@@ -46,22 +45,21 @@ def optimize_g(g: ArrayFst) -> ArrayFst:
     kept = _epsilons_to_keep(g)
     g = relabel(g, np.where(kept, _KEPT, g.ilabel))
     if g.num_arcs > _SMALL and kept.any() and g.ilabel.all() and is_deterministic(g):
-        g = to_machine(to_fst(g).connect())  # an n-gram, which has nothing to gain
+        g = trim(g)  # an n-gram, which has nothing to gain
     elif g.num_arcs <= _SMALL and (g.cost >= 0).all():
         g = _optimize(g)
     else:
-        require_pynini()
         seconds, memory = 3 + g.num_arcs / 20_000, (1 << 30) + 2000 * g.num_arcs
         g = run_bounded(_optimize, g, seconds=seconds, memory=memory)
     return relabel(g, np.where(g.ilabel == _KEPT, 0, g.ilabel))
 
 
 def _optimize(g: ArrayFst) -> ArrayFst:
-    fst = minimize_in_place(to_fst(g).connect().rmepsilon())
-    if fst.num_states() and (g.cost >= 0).all() and not is_deterministic(to_machine(fst)):
-        deterministic = determinize_within(fst, 4 * g.num_states + 200)
-        fst = fst if deterministic is None else minimize_in_place(deterministic)
-    return to_machine(fst)
+    small = minimize(remove_epsilons(g))
+    if (g.cost >= 0).all() and not is_deterministic(small):
+        deterministic = determinize_within(small, 4 * g.num_states + 200)
+        return small if deterministic is None else minimize(deterministic)
+    return small
 
 
 def _epsilons_to_keep(g: ArrayFst) -> Bools:

@@ -1,20 +1,64 @@
-"""The decorator that turns a sequential loop into a cached native kernel."""
+"""The decorator that turns a sequential loop into a cached native kernel.
+
+It extends numba's private cache classes, so pyproject.toml admits only the releases of numba that
+tests/core/test_jit.py has passed with.
+"""
 
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numba
-from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core import caching, event
 from numba.core.runtime import rtsys
+
+from wfst_asr.core.errors import AsrError
+from wfst_asr.core.resources import cache_folder
 
 _log = logging.getLogger(__name__)
 
 
-class _ForgivingCache(FunctionCache):
+class _InOwnCache(caching.InTreeCacheLocator):
+    """Keeps kernels in the project's cache folder, beside its graphs."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)
+        self._cache_path = str(cache_folder() / "kernels" / self.get_suitable_cache_subpath(file))
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> Any:
+        with suppress(AsrError, OSError):
+            cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            return super().from_function(function, file)
+        return None
+
+
+class _InOwnCacheIfHomeless(_InOwnCache):
+    """Without a home folder, as in a container, what is written beside the code seldom lasts."""
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> Any:
+        home = os.path.expanduser("~")  # noqa: PTH111 (Path.home raises if there is none)
+        return None if os.access(home, os.W_OK) else super().from_function(function, file)
+
+
+class _Places(caching.CompileResultCacheImpl):
+    """Kernels go to the first of these that can be written. The first is $NUMBA_CACHE_DIR."""
+
+    _locator_classes = (
+        caching.UserProvidedCacheLocator,
+        _InOwnCacheIfHomeless,
+        caching.InTreeCacheLocator,
+        _InOwnCache,
+    )
+
+
+class _ForgivingCache(caching.FunctionCache):
     """A disk cache whose damage, or a full disk, costs a compilation and nothing more."""
+
+    _impl_class = _Places
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

@@ -130,8 +130,12 @@ def _assemble(start: int, final: Floats, counts: Ints, arcs: Ints) -> ArrayFst:
     )
 
 
-def machine_to_bytes(machine: ArrayFst) -> bytes:
-    """Return a vector FST file with standard arcs and no symbol tables."""
+def machine_to_bytes(
+    machine: ArrayFst,
+    inputs: Mapping[int, str] | None = None,
+    outputs: Mapping[int, str] | None = None,
+) -> bytes:
+    """Return a vector FST file with standard arcs, and with any symbol tables that are given."""
     counts = np.bincount(machine.source, minlength=machine.num_states)
     head = 3 * np.arange(machine.num_states) + 4 * (np.cumsum(counts) - counts)
     body = np.zeros(3 * machine.num_states + 4 * machine.num_arcs, "<i4")
@@ -143,8 +147,16 @@ def machine_to_bytes(machine: ArrayFst) -> bytes:
         body[offset:][at] = column[order]
     kinds = struct.pack("<i6si8s", 6, b"vector", 8, b"standard")
     sizes = machine.start, machine.num_states, machine.num_arcs
-    numbers = struct.pack("<iiQqqq", 2, 0, _EXPANDED_AND_MUTABLE, *sizes)
-    return b"".join((MAGIC, kinds, numbers, body.data))
+    flags = _HAS_INPUT_SYMBOLS * (inputs is not None) + _HAS_OUTPUT_SYMBOLS * (outputs is not None)
+    numbers = struct.pack("<iiQqqq", 2, flags, _EXPANDED_AND_MUTABLE, *sizes)
+    tables = (_symbols_to_bytes(symbols) for symbols in (inputs, outputs) if symbols is not None)
+    return b"".join((MAGIC, kinds, numbers, *tables, body.data))
+
+
+def _symbols_to_bytes(symbols: Mapping[int, str]) -> bytes:
+    rows = [(name.encode(), label) for label, name in printable_symbols(symbols).items()]
+    head = struct.pack("<iiqq", _SYMBOLS_MAGIC, 0, max(symbols, default=-1) + 1, len(rows))
+    return head + b"".join(struct.pack(f"<i{len(n)}sq", len(n), n, label) for n, label in rows)
 
 
 def _natural(field: str) -> int | None:

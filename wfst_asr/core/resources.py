@@ -1,8 +1,11 @@
 """Where the bundled grammars, lexicons and models are, and where the cache is."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
+
+from wfst_asr.core.errors import AsrError
 
 
 def bundled(folder: Literal["grammars", "lexicons", "models"]) -> Path:
@@ -13,9 +16,12 @@ def bundled(folder: Literal["grammars", "lexicons", "models"]) -> Path:
 
 
 def cache_folder() -> Path:
-    """Return $WFST_ASR_CACHE, or the user's cache folder."""
+    """Return $WFST_ASR_CACHE, or the user's cache folder; raise AsrError if there is neither."""
     if chosen := os.environ.get("WFST_ASR_CACHE"):
         return Path(chosen)
     from platformdirs import user_cache_path
 
-    return user_cache_path("wfst-asr", appauthor=False)
+    with suppress(RuntimeError, KeyError):
+        if (folder := user_cache_path("wfst-asr", appauthor=False)).is_absolute():
+            return folder
+    raise AsrError("there is no home folder to keep a cache in", "set WFST_ASR_CACHE to a folder")

@@ -21,6 +21,7 @@ from wfst_asr.emissions.base import Occupancy, Scorer, Statistics
 from wfst_asr.emissions.mixing import mixture_scorer
 
 _NEGLIGIBLE = 1e-3  # posteriors this far below a frame's best are dropped
+_BLOCK_ROWS = 512
 FEWEST_FRAMES = 3.0  # a Gaussian with less data keeps its mean and variance
 
 
@@ -178,11 +179,16 @@ class DiagonalGmm:
     @cached_property
     def terms(self) -> Floats:
         """(G, 2D + 1) rows whose product with `[x, x², 1]` is a weighted log-likelihood."""
-        precision = 1 / self.variances
-        linear = self.means * precision
-        spread = (self.means * linear + np.log(2 * np.pi * self.variances)).sum(1, np.float64)
-        constant = (np.log(self.weights) - 0.5 * spread).astype(np.float32)
-        return frozen(np.hstack([linear, -0.5 * precision, constant[:, None]]), np.float32)
+        terms = np.empty((len(self.weights), 2 * self.dimension + 1), np.float32)
+        for begin in range(0, len(terms), _BLOCK_ROWS):  # whole temporaries would cost page faults
+            rows = slice(begin, begin + _BLOCK_ROWS)
+            means, variances = self.means[rows], self.variances[rows]
+            precision = 1 / variances
+            linear = means * precision
+            spread = (means * linear + np.log(2 * np.pi * variances)).sum(1, np.float64)
+            constant = np.log(self.weights[rows]) - 0.5 * spread
+            np.concatenate([linear, -0.5 * precision, constant[:, None]], 1, out=terms[rows])
+        return frozen(terms, np.float32)
 
     def scorer(self, pdfs: Indices) -> Scorer:
         """Return a function from (T, D) features to the (T, len(pdfs)) log-likelihoods."""

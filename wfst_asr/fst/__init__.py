@@ -1,1 +1,1 @@
-"""The bridge to pynini: bulk conversion, checked and bounded operations, and pictures."""
+"""The bridge to OpenFst: bulk conversion, checked and bounded operations, and pictures."""

@@ -7,22 +7,21 @@ from typing import Any, TypeAlias
 
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
-from wfst_asr.core.openfst import machine_from_bytes, machine_to_bytes, printable_symbols
+from wfst_asr.core.openfst import machine_from_bytes, machine_to_bytes
 
 Fst: TypeAlias = Any
 """A `pynini.Fst` with standard arcs."""
 
 
 def require_pynini() -> ModuleType:
-    """Return the pynini module, or raise an AsrError that says how to get it or do without."""
+    """Return the pynini module, or raise an AsrError that says how to get it."""
     try:
         return import_module("pynini")
     except ImportError as error:
         raise AsrError(
-            f"compiling a graph needs pynini, which did not load: {error}",
+            f"this works with pynini's own objects, and pynini did not load: {error}",
             "install it (Linux x86-64: pip install pynini; elsewhere: conda install -c conda-forge"
-            " pynini), or run `wfst-asr compile` on a machine that has it and pass the result"
-            " here with --graph",
+            " pynini)",
         ) from error
 
 
@@ -32,19 +31,7 @@ def to_fst(
     outputs: Mapping[int, str] | None = None,
 ) -> Fst:
     """Return a new pynini FST with the same states, and with symbol tables if names are given."""
-    fst = require_pynini().Fst.read_from_string(machine_to_bytes(machine))
-    if inputs is not None:
-        fst.set_input_symbols(_symbol_table(inputs))
-    if outputs is not None:
-        fst.set_output_symbols(_symbol_table(outputs))
-    return fst
-
-
-def _symbol_table(symbols: Mapping[int, str]) -> Any:
-    table = require_pynini().SymbolTable()
-    for label, name in printable_symbols(symbols).items():
-        table.add_symbol(name, label)
-    return table
+    return require_pynini().Fst.read_from_string(machine_to_bytes(machine, inputs, outputs))
 
 
 def to_machine(fst: Fst) -> ArrayFst:

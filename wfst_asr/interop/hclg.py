@@ -1,14 +1,17 @@
-"""Kaldi's HCLG.fst as a graph for the model that was imported with it."""
+"""An HCLG.fst as a graph: an exported one, or Kaldi's for the model that was imported with it."""
 
 from pathlib import Path
 
 import numpy as np
 
+from wfst_asr.compiler.compiled import CompiledGraph
+from wfst_asr.compiler.edits import NamedFst, compiled_hclg
+from wfst_asr.compiler.symbols import names_states
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Ints, within
 from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import read_bytes, read_text
-from wfst_asr.core.openfst import machine_from_bytes, symbols_from_text
+from wfst_asr.core.openfst import Symbols, machine_from_bytes, symbols_from_text
 from wfst_asr.core.phones import Position, position_of
 from wfst_asr.hmm.topology import MAX_STATES
 from wfst_asr.model.model import Model
@@ -16,22 +19,36 @@ from wfst_asr.search.graph import Graph
 from wfst_asr.search.layout import localised
 
 MAX_GRAPH_BYTES = 16 << 30
+_WORDS, _STATES = "words.txt", "states.txt"
 
 
-def read_hclg(path: Path, word_table: Path, model: Model) -> tuple[Graph, tuple[str, ...]]:
-    """Return the graph and the word of each of its labels.
+def read_hclg(path: Path, model: Model) -> CompiledGraph:
+    """Read a graph whose input symbols name HMM states, or else one of Kaldi's transition ids.
 
-    Raises AsrError if either file is damaged, or they and the model do not belong together.
+    A symbol table that the file lacks is read from beside it. Raises AsrError if a file is damaged,
+    or the files and the model do not belong together.
     """
+    fst = NamedFst(*machine_from_bytes(read_bytes(path, limit=MAX_GRAPH_BYTES), path))
+    if fst.inputs is None and path.with_name(_STATES).exists():
+        fst = fst._replace(inputs=_read_symbols(path.with_name(_STATES)))
+    if fst.inputs is not None and (names_states(fst.inputs) or not len(model.foreign_labels)):
+        outputs = fst.outputs or _read_symbols(path.with_name(_WORDS))
+        return compiled_hclg(fst._replace(outputs=outputs), model, str(path))
+    graph, words = _of_kaldi(fst.machine, path, model)
+    del fst
+    return CompiledGraph(localised(graph), words, model.tying_id)
+
+
+def _of_kaldi(machine: ArrayFst, path: Path, model: Model) -> tuple[Graph, tuple[str, ...]]:
     if not len(model.foreign_labels):
         problem = "a Kaldi graph needs the Kaldi model that it was built for"
-        raise AsrError(problem, "convert that with `wfst-asr import`, and give it with -m")
+        remedy = "convert that with `wfst-asr import`, and give it with -m; a graph made from"
+        raise AsrError(problem, f"{remedy} exported stages needs {_STATES} beside it instead")
     pdf, label, state, onward = np.vstack([[-1, 0, 0, -1], model.foreign_labels]).T
     if (position_of(label[1:]) == Position.BETWEEN).all():
         problem = "this model's phones are not marked by position, so its graph hides word times"
         raise SourceError(path, None, problem, "give the n-gram itself with --lm")
-    words = _read_words(word_table)
-    machine = machine_from_bytes(read_bytes(path, limit=MAX_GRAPH_BYTES), path)[0]
+    words = _read_words(word_table := path.with_name(_WORDS))
     if cause := _misfit(machine, label, state, onward):
         problem = f"the graph was built for another model: {cause}"
         raise SourceError(path, None, problem, "give its own model, or run mkgraph.sh for this one")
@@ -44,15 +61,17 @@ def read_hclg(path: Path, word_table: Path, model: Model) -> tuple[Graph, tuple[
     # mkgraph.sh puts self-loops after the other transitions, so a phone begins by leaving state 0.
     mark = np.where((state == 0) & (onward != 0), label, 0)
     try:
-        graph = Graph.of(machine, pdf, mark)
+        return Graph.of(machine, pdf, mark), words
     except ValueError as error:
         raise SourceError(path, None, str(error), "build it again with mkgraph.sh") from None
-    del machine
-    return localised(graph), words
+
+
+def _read_symbols(path: Path) -> Symbols:
+    return symbols_from_text(read_text(path), path)
 
 
 def _read_words(path: Path) -> tuple[str, ...]:
-    symbols = symbols_from_text(read_text(path), path) | {0: ""}
+    symbols = _read_symbols(path) | {0: ""}
     if max(symbols) > 1000 + 10 * len(symbols):
         problem = f"its {len(symbols)} words have numbers up to {max(symbols)}"
         raise SourceError(path, None, problem, "number them in a row, as prepare_lang.sh does")

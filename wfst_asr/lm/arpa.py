@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from wfst_asr.core.arrays import Floats, Indices, Ints
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg, reading, replacing
+from wfst_asr.core.foreign import refuse_foreign
 from wfst_asr.lm.ngram import BEGIN, END, MARKERS, MAX_ORDER, NGram, build_trie
 
 NGramArg = PathArg | NGram
@@ -67,6 +68,7 @@ def read_arpa(path: PathArg) -> NGram:
     N-grams that no sentence can hold (<s> inside, a word after </s>) are dropped, and missing
     prefixes get the cost that backing off gives them. Without </s>, stopping is free.
     """
+    refuse_foreign(path)
     reader = _Reader(path)
     for block in read_blocks(path):
         if reader.feed(block):

@@ -23,9 +23,9 @@ FEWEST_UTTERANCES = 100
 
 
 def can_fork() -> bool:
-    """Tell whether forking is safe. A new interpreter would run the user's script again."""
+    """Tell whether forking is safe. If not, use threads: spawning would rerun the user's script."""
     alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
-    return sys.platform == "linux" and alone
+    return sys.platform == "linux" and hasattr(os, "fork") and alone
 
 
 @contextmanager
