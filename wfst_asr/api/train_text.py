@@ -10,12 +10,13 @@ import numpy as np
 from wfst_asr.core.arrays import Ints, offsets_of, ranges
 from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.core.files import PathArg, decode_text
+from wfst_asr.core.language import is_english
 from wfst_asr.core.words import fold
 from wfst_asr.corpus.read import read_corpus
 from wfst_asr.corpus.utterance import is_corpus_name
 from wfst_asr.g2p.model import G2P
 from wfst_asr.g2p.train import ORDER, PRUNE, fit_g2p
-from wfst_asr.lexicon.entries import Lexicon, is_english
+from wfst_asr.lexicon.entries import Lexicon
 from wfst_asr.lexicon.read import english_lexicon, read_lexicon
 from wfst_asr.lexicon.spoken import readings
 from wfst_asr.lm import estimate

@@ -61,8 +61,10 @@ class Transducers:
         require_one_source(grammar, lm)
         model = load_model(model)
         request = GraphRequest.of(grammar, lm, None, lexicon, rules, g2p, lists, language)
+        sources = gather_sources(request, model)
+        language = sources.grammar.language if sources.grammar else language
         pronouncer = partial(pronouncer_for, model, request.lexicons, g2p, language)
-        self._stages = Stages(gather_sources(request, model), model, pronouncer, {})
+        self._stages = Stages(sources, model, pronouncer, {})
 
     def G(self) -> Fst:
         """The sentences, in spoken words. An epsilon, such as a back-off, reads #0."""

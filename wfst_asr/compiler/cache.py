@@ -61,9 +61,7 @@ def cached_graph(
 def _sources_of(compiled: CompiledGraph) -> dict[str, str]:
     if (grammar := compiled.grammar) is None:
         return {}
-    return dict.fromkeys(map(str, getattr(grammar, "absent", ())), _ABSENT) | _digests(
-        grammar.files
-    )
+    return dict.fromkeys(map(str, grammar.absent), _ABSENT) | _digests(grammar.files)
 
 
 def _unchanged(sources: dict[str, str]) -> bool:

@@ -1,9 +1,8 @@
 """A graph together with what its labels mean, and its file."""
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wfst_asr.core import container
@@ -65,7 +64,7 @@ class CompiledGraph:
         """Write the graph to one file, whole or not at all. Only the cache keeps any path."""
         texts = {"words": json.dumps(self.words)}
         if self.grammar is not None:
-            grammar = self.grammar if self.sources else _without_folders(self.grammar)
+            grammar = self.grammar if self.sources else self.grammar.without_paths()
             texts |= {"grammar": grammar.to_json(), "readings": json.dumps(self.readings)}
         arrays = {name: container.pack_text(text) for name, text in texts.items()}
         manifest = {"start": self.graph.start, "tying_id": self.tying_id}
@@ -90,23 +89,6 @@ class CompiledGraph:
                 manifest["tying_id"], grammar, readings, _texts(manifest["guessed"]),
                 dict(manifest["sources"]),
             )  # fmt: skip
-
-
-def _without_folders(grammar: "Grammar") -> "Grammar":
-    """Return a grammar that names its files and says nothing of where they were."""
-    from wfst_asr.grammar.nodes import Ngram, Node, children, with_children
-
-    def bare(node: Node) -> Node:
-        if isinstance(node, Ngram):
-            return Ngram(Path(node.path).name)
-        inner = children(node)
-        return with_children(node, list(map(bare, inner))) if inner else node
-
-    rules = {
-        name: replace(rule, body=bare(rule.body), file=Path(rule.file).name)
-        for name, rule in grammar.rules.items()
-    }
-    return replace(grammar, rules=rules, files=tuple(Path(file.name) for file in grammar.files))
 
 
 def _texts(values: Any) -> tuple[str, ...]:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from wfst_asr.core.errors import AsrError, Faults, SourceError
 from wfst_asr.core.files import PathArg, decode_text, read_bytes, read_text
+from wfst_asr.core.language import is_english
 from wfst_asr.core.phones import PhoneSet
 from wfst_asr.core.resources import bundled
 from wfst_asr.core.words import fold
-from wfst_asr.lexicon.entries import Lexicon, Pronunciation, is_english, joined
+from wfst_asr.lexicon.entries import Lexicon, Pronunciation, joined
 from wfst_asr.lexicon.ipa import ipa_to_arpabet, is_arpabet, split_ipa
 from wfst_asr.lexicon.stored import MAX_WORD_LENGTH, lexicon_from_text, lexicon_to_text
 
