@@ -191,6 +191,14 @@ def test_a_long_file_is_read_in_bounded_memory(tmp_path):
     assert peak < 6e6
 
 
+def test_one_channel_can_be_picked():
+    frames = np.column_stack([SPEECH[::-1], SPEECH])
+    for source in encoded("WAV FLOAT", frames), frames:
+        assert np.array_equal(read_audio(source, 16000, sample_rate=16000, channel=2), SPEECH)
+        with pytest.raises(AsrError, match="no channel 3"):
+            read_audio(source, 16000, sample_rate=16000, channel=3)
+
+
 def test_describe_audio():
     info = describe_audio(LIGHTS)
     assert (info.rate, info.channels, info.format) == (16000, 1, "WAV PCM_16")

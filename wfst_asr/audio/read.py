@@ -44,6 +44,7 @@ def read_blocks(
     *,
     sample_rate: int | None = None,
     span: tuple[float, float] | None = None,
+    channel: int | None = None,
 ) -> Iterator[Floats]:
     """Yield a recording as non-empty (N,) blocks in -1..1 at `rate`, in bounded memory.
 
@@ -53,6 +54,7 @@ def read_blocks(
         rate: The rate wanted, in hertz.
         sample_rate: The rate of samples, or of raw 16-bit bytes. A header overrules it.
         span: The start and end of the part wanted, in seconds. The end may be infinite.
+        channel: The one channel wanted, from 1. By default they are mixed.
 
     Raises:
         AsrError: The audio is unreadable, empty, truncated or not finite. Damage late in a
@@ -63,7 +65,7 @@ def read_blocks(
     if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
         with open_recording(cast("PathArg | IO[bytes]", source), sample_rate) as recording:
             wanted = read_frames(recording, *_frame_range(span, recording.rate))
-            yield from _converted(wanted, recording.rate, rate, span)
+            yield from _converted(_one_channel(wanted, channel), recording.rate, rate, span)
         return
     frames = as_frames(source)
     if sample_rate is None:
@@ -71,7 +73,7 @@ def read_blocks(
     frames = frames[slice(*_frame_range(span, checked_rate(sample_rate)))]
     step = BLOCK_SAMPLES // frames.shape[1]
     blocks = (frames[at : at + step] for at in range(0, len(frames), step))
-    yield from _converted(blocks, sample_rate, rate, span)
+    yield from _converted(_one_channel(blocks, channel), sample_rate, rate, span)
 
 
 def read_audio(
@@ -80,9 +82,10 @@ def read_audio(
     *,
     sample_rate: int | None = None,
     span: tuple[float, float] | None = None,
+    channel: int | None = None,
 ) -> Floats:
     """Return the blocks of `read_blocks` as one (N,) array."""
-    blocks = list(read_blocks(source, rate, sample_rate=sample_rate, span=span))
+    blocks = list(read_blocks(source, rate, sample_rate=sample_rate, span=span, channel=channel))
     return blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros(0, np.float32), *blocks])
 
 
@@ -99,6 +102,14 @@ def _frame_range(span: tuple[float, float] | None, rate: int) -> tuple[int, int]
         problem = f"the span from {start:g} to {end:g} s is not a stretch of time"
         raise AsrError(problem, "give a start of 0 or more, and a later end")
     return round(min(start * rate, sys.maxsize)), round(min(end * rate, sys.maxsize))
+
+
+def _one_channel(blocks: Iterable[NDArray[Any]], channel: int | None) -> Iterator[NDArray[Any]]:
+    for block in blocks:
+        if channel is not None and not 1 <= channel <= block.shape[1]:
+            problem = f"there is no channel {channel}: the audio has {block.shape[1]}"
+            raise AsrError(problem, "count channels from 1, which is the left")
+        yield block if channel is None else block[:, channel - 1 : channel]
 
 
 def _converted(
