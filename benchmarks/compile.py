@@ -5,6 +5,7 @@ Each job runs in a process of its own, with kernels and dictionaries warm and no
 
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import wfst_asr as asr
@@ -36,19 +37,21 @@ def decoding(recognise: Callable[[Any], str]) -> tuple[float, int]:
     return REPEATS * sum(map(len, clips)) / RATE / seconds, right
 
 
-def coffee() -> tuple[float, float]:
+def compiling(grammar: Path | str) -> tuple[float, float]:
     """Time the first compilation of a process, which unpacks the dictionary, and a later one."""
-    model = asr.load_model()
-    asr.Recognizer(asr.grammar_from_phrases(["yes"]), model=model)
+    asr.Recognizer(asr.grammar_from_phrases(["yes"]), fast=True)
     fresh = asr.Model.load(asr.info("en-us")["path"])
-    first, later = (
-        timed(lambda: asr.Recognizer(asr.load_grammar(COFFEE), model=fresh))[1] for _ in range(2)
+    first, *later = (
+        timed(lambda: asr.Recognizer(asr.load_grammar(grammar), model=fresh, fast=True))[1]
+        for _ in range(1 + REPEATS)
     )
-    return first, later
+    return first, median(later)
 
 
 def ours(contacts: list[str]) -> tuple[float, float, int, float]:
-    recognizer = asr.Recognizer(asr.grammar_from_text(CALL.format("nobody")), reject=False)
+    recognizer = asr.Recognizer(
+        asr.grammar_from_text(CALL.format("nobody")), reject=False, fast=True
+    )
     before = own_peak()
     swapped, seconds = timed(lambda: recognizer.with_lists(contact=contacts))
     grown = own_peak() - before
@@ -74,7 +77,10 @@ def sphinx(contacts: list[str]) -> tuple[float, float, int]:
 
 
 def main() -> None:
-    print("coffee grammar: {:.3f} s at first, then {:.3f} s".format(*apart(coffee)))
+    for name, grammar in ("coffee", COFFEE), ("home", "home"):
+        print(
+            "{} grammar: {:.3f} s at first, then {:.3f} s".format(name, *apart(compiling, grammar))
+        )
     few, many = apart(names, 5000), apart(names, 50_000)
     peer, small, large = apart(sphinx, few), apart(ours, few), apart(ours, many)
     row = "{}: swap {:.2f} s, then {:.0f}x real time, {} of 2 right"

@@ -15,7 +15,7 @@ from wfst_asr.compiler.grammar import WordGraph, g_from_automaton, g_from_ngram
 from wfst_asr.compiler.lg import PhoneGraphs, compile_lg
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.phones import PhoneSet, unstressed
-from wfst_asr.fst.convert import require_pynini
+from wfst_asr.fst.engines import engine
 from wfst_asr.grammar.automaton import build_automaton
 from wfst_asr.grammar.load import grammar_from_text, load_grammar
 from wfst_asr.lexicon.read import english_lexicon
@@ -34,7 +34,7 @@ def english_phones() -> PhoneSet:
 
 
 def measure(name: str, make_g: Callable[[], WordGraph], phones: PhoneSet) -> None:
-    require_pynini()
+    engine()
     lexicon = english_lexicon()
     g, for_g = timed(make_g)
     lg, for_lg = timed(compile_lg, *g, lexicon, phones)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -40,12 +40,14 @@ def cached_graph(
     known = _digests(paths)
     key = json.dumps([_release(), list(map(str, paths)), known, identity])
     name = f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.graph"
-    with suppress(AsrError):
-        compiled = CompiledGraph.load(entry := cache_folder() / name)
+    with suppress(AsrError, OSError):
+        status = (entry := cache_folder() / name).stat()
+        compiled = _loaded(entry, status.st_ino, status.st_size)
         if _unchanged(compiled.sources):
             with suppress(OSError):
                 entry.touch()
             return replace(compiled, sources={})
+    _loaded.cache_clear()  # Windows cannot replace a file that is mapped
     compiled = build()
     try:
         entry, referred = cache_folder() / name, _sources_of(compiled)
@@ -56,6 +58,12 @@ def cached_graph(
     except (AsrError, OSError) as error:
         _log.info("The graph could not be cached, so it will be compiled again: %s", error)
     return compiled
+
+
+@lru_cache(maxsize=4)
+def _loaded(entry: Path, *_identity: int) -> CompiledGraph:
+    """Check and parse an entry once in a process. A new entry is a new file, with another inode."""
+    return CompiledGraph.load(entry)
 
 
 def _sources_of(compiled: CompiledGraph) -> dict[str, str]:

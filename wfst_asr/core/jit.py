@@ -1,7 +1,7 @@
 """The decorator that turns a sequential loop into a cached native kernel.
 
-It extends numba's private cache classes, so pyproject.toml admits only the releases of numba that
-tests/core/test_jit.py has passed with.
+It extends numba's private cache classes, so pyproject.toml admits only a range of releases, at
+both ends of which tests/core/test_jit.py passes.
 """
 
 import logging
