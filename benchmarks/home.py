@@ -1,13 +1,21 @@
 """A home of 60 entities, 10 areas and 2 floors, and what hassil makes of sentences about it."""
 
+import json
+import re
+import tempfile
+from itertools import islice
+from pathlib import Path
+
 import numpy as np
 
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.grammar.lists import ListEntry
+from wfst_asr.grammar.load import load_grammar
 from wfst_asr.grammar.parse import Parser
 from wfst_asr.grammar.sample import sample_sentences
 
 _HERE = "the speaker's area"
+_MADE_UP = "zork quux"
 AREAS = [
     "kitchen", "living room", "bedroom", "bathroom", "office", "garage", "hallway", "dining room",
     "nursery", "basement",
@@ -80,7 +88,31 @@ def sampled_meanings(grammar, count, seed=0):
     """Yield the text, intent and slots of random sentences, with made-up words for wildcards."""
     parser = Parser(grammar, {})
     for sample in sample_sentences(grammar, count, np.random.default_rng(seed)):
-        words = " ".join(sample).replace(GARBAGE, "zork quux").split()
+        words = " ".join(sample).replace(GARBAGE, _MADE_UP).split()
         parse = parser.parse(words)
         written = (" ".join(words[a:b]) if t == GARBAGE else t for t, a, b in parse.tokens)
         yield " ".join(written), parse.rule, parse.slots
+
+
+def commands(language, lists, count, *, naming=False):
+    """Return the text, intent and slots of random sentences with no wildcard and no skip words.
+
+    With `naming`, each has a name from the lists.
+    """
+    import home_assistant_intents
+
+    source = home_assistant_intents.get_intents(language) | {"skip_words": []}
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "sentences.json").write_text(json.dumps(source))
+        grammar = load_grammar(path, lists=lists)
+    plain = (
+        (text, rule, slots)
+        for text, rule, slots in sampled_meanings(grammar, 20 * count)
+        if _MADE_UP not in text and ("name" in slots or not naming)
+    )
+    return list(islice(plain, count))
+
+
+def is_action(result):
+    """Tell whether Home Assistant would do something, and not merely answer."""
+    return result.status == "match" and not re.search("Get|Status|Respond|Nevermind", result.rule)

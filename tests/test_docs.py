@@ -11,7 +11,12 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = sorted((ROOT / "docs").glob("*.md"))
-EXTRAS = {"ctc": ["transformers"], "serving": ["starlette", "uvicorn", "websockets", "wyoming"]}
+EXTRAS = {
+    "grammars": ["hassil"],
+    "languages": ["espeakng_loader"],
+    "ctc": ["transformers"],
+    "serving": ["starlette", "uvicorn", "websockets", "wyoming"],
+}
 BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 

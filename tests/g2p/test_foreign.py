@@ -23,8 +23,8 @@ def ways(word, language):
         ("de", "Küche", "K UH SH AH"),
         ("de-AT", "5", "F UH N F"),
         ("de", "Uhr", "UW AH"),
-        ("de", "%", "P R OW T S EH N T"),
-        ("fr", "vin", "V AE N"),
+        ("de", "%", "P HH OW T S EH N T"),
+        ("fr", "vin", "V AE"),
         ("fr", "les", "L EY Z"),
         ("fr", "l'", "L"),
         ("es", "luz", "L UW TH"),
@@ -63,6 +63,13 @@ def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setattr(espeak, "_library", espeak._library.__wrapped__)
     with pytest.raises(asr.AsrError, match=r"\[languages\]"):
         asr.pronounce("hallo", language="de")
+
+
+def test_a_symbol_that_the_language_has_no_word_for_turns_its_branch_off():
+    grammar = asr.grammar_from_text("public <a> = värme (° | grader);", language="sv")
+    report = asr.check(grammar)
+    assert report.warnings == ["grammar:1: '°' cannot be pronounced, and is left out"]
+    assert report.samples == ["värme grader"]
 
 
 def test_a_graph_keeps_the_language_of_its_grammar(tmp_path):

@@ -186,6 +186,11 @@ def test_a_rule_that_exists_only_in_english_is_a_fault_elsewhere(use):
         grammar_from_text(f"#JSGF V1.0 UTF-8 de;\npublic <a> = am {use};")
 
 
+def test_generated_rules_are_limited():
+    with pytest.raises(AsrError, match="limit of 300,000 items"):
+        grammar_from_text("public <a> = <letters:1000> | <letters:999> | <letters:998>;")
+
+
 def test_english_ranges_are_not_carried_into_another_language():
     with pytest.raises(AsrError, match="load the grammar with language='de'"):
         grammar_from_text("public <a> = <1..9>;").with_language("de")

@@ -40,6 +40,11 @@ def test_scripts_read_the_value_of_an_entry():
     assert check(grammar, "to paris").slots == {"to": "CDG"}
 
 
+def test_a_string_given_as_a_list_opens_no_file(tmp_path):
+    with pytest.raises(AsrError, match="not a list"):
+        grammar_from_text("public <a> = <b>;", lists={"b": str(saved(tmp_path, "b.txt", "x"))})
+
+
 def test_a_value_must_be_plain_data():
     with pytest.raises(AsrError, match="value or context of 'hall' is not plain data"):
         load_grammar("home", lists={"room": {"hall": object()}})
@@ -60,8 +65,13 @@ def test_a_second_column_holds_values(tmp_path, name, text):
 
 
 def test_a_domain_column_gives_the_context(tmp_path):
-    path = saved(tmp_path, "a.csv", "name,domain\nlamp,light\nthing,\n")
+    path = saved(tmp_path, "a.csv", "name,domain\nlamp,Light\nthing,\n")
     assert read_list(path) == [ListEntry("lamp", context={"domain": "light"}), "thing"]
+
+
+def test_headings_are_not_read_as_an_entry(tmp_path):
+    with pytest.raises(AsrError, match=r"a\.csv:1: no column is headed as the phrases"):
+        read_list(saved(tmp_path, "a.csv", "what,value\nlamp,1\n"))
 
 
 def test_only_a_title_can_stand_above_the_heading(tmp_path):

@@ -206,6 +206,11 @@ def test_openfst_files_are_grammars(tmp_path):
     assert accepts(grammar, "go") and grammar.files[1].name == "words.txt"
 
 
+def test_srgs_xml_needs_no_namespace():
+    text = '<grammar version="1.0" xml:lang="en" root="a"><rule id="a">go</rule></grammar>'
+    assert accepts(grammar_from_text(text), "go")
+
+
 def test_a_list_with_uneven_rows_is_refused(tmp_path):
     (tmp_path / "a.csv").write_text("Ann\nBob,555\n")
     with pytest.raises(AsrError, match=r"a\.csv:2: this row has 2 columns"):

@@ -17,6 +17,7 @@ MISSES = {
     ("lang-ruleref.grxml", "1"): "refers to example.com, and nothing is fetched",
     ("meta.gram", "1"): "has a Latin-1 byte but declares no encoding, so it is not valid UTF-8",
     ("conformance-5.grxml", "1"): "needs a vendor's element, which the test lets a reader ignore",
+    ("no-namespace.grxml", "1"): "lacks xmlns, and is read on purpose, as many real grammars do",
 }
 
 

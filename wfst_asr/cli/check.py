@@ -1,7 +1,7 @@
 """`wfst-asr check`."""
 
 import json
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
@@ -23,7 +23,11 @@ def command(
     format: Annotated[Literal["text", "json"], Option(case_sensitive=False)] = "text",
 ) -> None:
     """Report every fault and warning in a grammar or, given a sentence, print its parse as JSON."""
-    given = {"lists": options.list_files(lists), "model": model, "language": language}
+    given: dict[str, Any] = {
+        "lists": options.list_files(lists),
+        "model": model,
+        "language": language,
+    }
     if sentence:
         parsed = check(grammar, " ".join(sentence), **given)
         print(json.dumps(parsed.to_dict()))

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
+from pathlib import Path
 from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,7 @@ from wfst_asr.core.openfst import machine_from_bytes
 from wfst_asr.core.words import GARBAGE, fold
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.grammar.automaton import build_automaton
+from wfst_asr.grammar.lint import script_faults
 from wfst_asr.grammar.lists import Lists
 from wfst_asr.grammar.load import grammar_from_machine, load_grammar
 from wfst_asr.grammar.sayable import drop_unsayable
@@ -99,6 +101,9 @@ def words_language(language: str | None, model: Model) -> str | None:
 
 def grammar_for(source: GrammarArg, lists: Lists, language: str | None) -> Grammar:
     """Return a file's, a Grammar's or an FST's grammar, in `language` unless it has its own."""
+    lists = {
+        name: Path(given) if isinstance(given, str) else given for name, given in lists.items()
+    }
     if isinstance(source, str | PathLike):
         return load_grammar(source, lists=lists, language=language)
     grammar = source if isinstance(source, Grammar) else _grammar_of_fst(source)
@@ -144,7 +149,7 @@ def gather_sources(request: GraphRequest, model: Model) -> Sources:
         )
     pronouncer = pronouncer_for(model, request.lexicons, request.g2p, grammar.language)
     grammar, script, warnings = script_for_grammar(grammar, pronouncer)
-    for warning in warnings:
+    for warning in [*warnings, *script_faults(grammar)]:
         _log.warning("%s", warning)
     readings = {t: ways for t, ways in script.readings.items() if ways and ways != [(fold(t),)]}
     automaton = build_automaton(grammar, readings)

@@ -33,7 +33,8 @@ def _engine(language: str) -> Any:
     from unicode_rbnf import RbnfEngine
 
     supported = RbnfEngine.get_supported_languages()
-    names = (language.replace("-", "_"), primary_language(language))
+    family = primary_language(language)
+    names = language.replace("-", "_"), "no" if family == "nb" else family  # CLDR's for Bokmål
     return next((RbnfEngine.for_language(name) for name in names if name in supported), None)
 
 

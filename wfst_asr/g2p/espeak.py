@@ -13,7 +13,7 @@ from wfst_asr.core.language import primary_language
 STRESS_MARKS = "ˈˌ"
 
 # From espeak-ng's speak_lib.h.
-_OUTPUT_RETRIEVAL, _DONT_EXIT, _UTF8, _IPA = 1, 0x8000, 1, 0x02
+_SYNCHRONOUS, _DONT_EXIT, _UTF8, _IPA = 2, 0x8000, 1, 0x02
 _SEPARATOR = "_"
 _LOCK = threading.Lock()  # the library has one voice and one buffer
 
@@ -68,7 +68,7 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(loader.get_library_path())
     library.espeak_TextToPhonemes.restype = ctypes.c_char_p
     data = os.fsencode(loader.get_data_path())
-    if library.espeak_Initialize(_OUTPUT_RETRIEVAL, 0, data, _DONT_EXIT) <= 0:
+    if library.espeak_Initialize(_SYNCHRONOUS, 0, data, _DONT_EXIT) <= 0:
         remedy = "install the languages extra again, in a folder with a shorter path"
         raise AsrError(f"espeak-ng cannot read its data in {loader.get_data_path()}", remedy)
     return library

@@ -31,12 +31,17 @@ _NEAREST = _table("""
     ɲ N Y/N, ɥ W/Y, ʋ V/W, ʁ R/HH, ʀ R/HH, ɾ R/D, ɽ R/D, ɬ L/SH, ɕ SH/S, ʦ T S, ʲ /Y, A AA,
     r̝ R ZH/ZH""")
 
+# The English phones that forced alignment chose most often for each sound, in 40 Common Voice clips
+# of each language (not those of benchmarks/languages.py), with the usual textbook choice.
 _ACCENTS = {
-    "de": _table("r R/HH, ɾ R/HH, ɐ̯ AH/, ə AH/, ɔ AO/AA"),
-    "es": _table("e EH/EY, θ TH/S, ʎ Y/JH, ð DH/D"),
-    "fr": _table("a AA/AE, ə AH/, ɔ AO/AH, e EY/IH, ʁ HH/R"),
+    "de": _table("""
+        a AH/AA, eː IH/EY, oː OW/UW, ɔ AO/AH, ʊ UH/OW, ə AH/, r HH/R, ɾ HH/R, ɐ̯ /AH, x HH/F"""),
+    "es": _table("""
+        a AH/AA, e IH/EH/EY, p P/B, t T/D, d DH/D, ð DH/, β V/W, ɾ D/R, θ S/TH, ʎ Y/JH"""),
+    "fr": _table("""
+        a AH/AE/AA, e EY/IY, ɛ EH/EY, o OW/UW, ɔ OW/AO, ə IH/AH/, ɑ̃ AO/OW/AO N, ɔ̃ OW/UW/OW N,
+        ɛ̃ AA/AH N/AE, œ̃ AH/AH N, p P/B, ʁ HH//R"""),
 }
-"""Where a language's own speakers, or its regions, differ from what espeak-ng writes."""
 
 _STRESS = dict(zip(STRESS_MARKS, "12", strict=True))
 

@@ -6,6 +6,9 @@ from pathlib import Path
 from wfst_asr.core.errors import AsrError, SourceError
 from wfst_asr.grammar.nodes import MAX_NESTING, SPECIAL_RULES, VOID, Node, Rule, too_deep
 
+MAX_GENERATED = 300_000
+"""Phrases and words that a grammar's ranges and templated lists may stand for."""
+
 
 @dataclass(eq=False)
 class Document:
@@ -35,6 +38,7 @@ class Document:
     fallback_language: str | None = None
     companions: list[Path] = field(default_factory=list)
     faults: list[AsrError] = field(default_factory=list)
+    generated: int = 0
 
     @property
     def language(self) -> str | None:
@@ -43,6 +47,13 @@ class Document:
     def fault(self, line: int | None, problem: str, remedy: str) -> None:
         """Note a fault, so that reading can go on."""
         self.faults.append(SourceError(self.file, line, problem, remedy))
+
+    def generate(self, items: int) -> None:
+        """Count items that the file does not write out; raise AsrError past MAX_GENERATED."""
+        self.generated += items
+        if self.generated > MAX_GENERATED:
+            problem = f"ranges and lists expand past the limit of {MAX_GENERATED:,} items"
+            raise AsrError(problem, "use fewer different ranges, or smaller ones")
 
     def define(self, name: str, body: Node, line: int | None, *, public: bool) -> None:
         """Add a rule, or note why it cannot be added."""

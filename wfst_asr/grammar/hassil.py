@@ -1,6 +1,7 @@
 """The reader of hassil's intent files, in YAML or JSON. Each intent becomes an active rule."""
 
 import json
+import logging
 import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from wfst_asr.core.errors import AsrError, SourceError, require_extra, suggest
-from wfst_asr.core.language import require_tag
+from wfst_asr.core.language import is_english, require_tag, spell_out
 from wfst_asr.grammar.document import Document
 from wfst_asr.grammar.home_assistant import HOME_LISTS, home_assistant_file
 from wfst_asr.grammar.lists import ListEntry, phrase_list
@@ -35,7 +36,9 @@ from wfst_asr.grammar.yaml_tree import line_of, load_yaml
 
 MAX_PERMUTED = 8
 MAX_VALUE_FORMS = 10_000
-_KINDS = {dict: "a mapping", list: "a list", str: "text"}
+_SKIP_CHANCE = 0.05  # at no cost, "can you" would stand in for "do not" and "who"
+_KINDS: dict[type, str] = {dict: "a mapping", list: "a list", str: "text"}
+_log = logging.getLogger(__name__)
 
 
 def read_hassil(text: str, document: Document) -> None:
@@ -114,7 +117,7 @@ class _Reader:
     def read(self) -> None:
         source, document = self.source, self.document
         with self.at(source):
-            if "language" in source:  # YAML reads Norwegian's tag as false
+            if source.get("language") is not None:  # YAML reads Norwegian's tag as false
                 tag = "no" if source["language"] is False else source["language"]
                 document.settings["language"] = require_tag(str(_expect(tag, str, "language")))
             self.language = document.language or "en"
@@ -154,9 +157,9 @@ class _Reader:
                 by_edges.setdefault(edges, []).append(node)
         groups = [
             series([
-                *([Repeat(skip, 0, 2)] if skip and before else []),
+                *([Repeat(skip, 0, 2, _SKIP_CHANCE)] if skip and before else []),
                 choice(nodes),
-                *([Repeat(skip, 0, 1)] if skip and after else []),
+                *([Repeat(skip, 0, 1, _SKIP_CHANCE)] if skip and after else []),
             ])
             for (before, after), nodes in by_edges.items()
         ]  # fmt: skip
@@ -258,7 +261,8 @@ class _Reader:
             if spec is None:
                 return name, "phrases"  # to be given as a list, or else reported by the linker
         if (key := (name, 0 if inline else id(spec))) not in self.lists:
-            body, kind = VOID, "phrases"
+            body: Node = VOID
+            kind = "phrases"
             place = next((known for known in scope.lists if known == name), None)
             with self.at(place):
                 body, kind = self.list_body(name, _expect(spec, dict, f"the list {name}"), scope)
@@ -273,8 +277,10 @@ class _Reader:
     def list_body(self, name: str, spec: dict[str, Any], scope: _Scope) -> tuple[Node, str]:
         if "values" in spec or not spec:
             values = _expect(spec.get("values"), list, f"the values of {name}")
-            entries = [entry for value in values for entry in self.entries(value, scope)]
-            return phrase_list(entries, f"the list {name}"), "phrases"
+            first: dict[str, ListEntry] = {}
+            for entry in (entry for value in values for entry in self.entries(value, scope)):
+                first.setdefault(f"{entry.text.split()} {entry.context}", entry)
+            return phrase_list(first.values(), f"the list {name}"), "phrases"
         if "range" in spec:
             return self.numbers(name, spec), "range"
         if spec.get("wildcard"):
@@ -292,6 +298,7 @@ class _Reader:
             if len(forms) > MAX_VALUE_FORMS:
                 problem = f"{text!r:.40} passes the limit of {MAX_VALUE_FORMS:,} phrases"
                 raise AsrError(problem, "move its optional words into the sentences")
+        self.document.generate(len(forms))
         context = _expect(value.get("context"), dict, "context")
         return [ListEntry(form, value.get("out"), context, line_of(text) or 0) for form in forms]
 
@@ -306,7 +313,14 @@ class _Reader:
             remedy = "give it whole numbers, as in range: {from: 0, to: 100, step: 5}"
             raise AsrError(f"the range of {name} is not possible", remedy) from None
         numbers = [round(number, 1) for number in islice(parsed.get_numbers(), MAX_TABLED + 1)]
-        table = number_table(numbers, str(parsed.words_language or self.language))
+        language = str(parsed.words_language or self.language)
+        if not (is_english(language) or spell_out("1", language)):
+            _log.warning(
+                "The numbers of %s are not known, so {%s} matches nothing.", language, name
+            )
+            return VOID
+        self.document.generate(len(numbers))
+        table = number_table(numbers, language)
         if parsed.digits:
             return Marked(table, "numeral", json.dumps(factor))
         return Phrases(table.entries, tuple(value * factor for value in table.values))

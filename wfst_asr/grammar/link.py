@@ -10,7 +10,7 @@ from wfst_asr.core.errors import AsrError, Faults, SourceError, suggest
 from wfst_asr.core.language import is_english
 from wfst_asr.core.resources import bundled
 from wfst_asr.grammar.builtin import name_from_uri, ranged_rule, translated_rule
-from wfst_asr.grammar.document import Document
+from wfst_asr.grammar.document import MAX_GENERATED, Document
 from wfst_asr.grammar.formats import SUFFIXES, read_file
 from wfst_asr.grammar.lists import Lists
 from wfst_asr.grammar.nodes import (
@@ -23,7 +23,9 @@ from wfst_asr.grammar.nodes import (
     Ref,
     Rule,
     children,
+    walk,
     with_children,
+    written_words,
 )
 from wfst_asr.grammar.tree import Grammar, fill_lists
 from wfst_asr.grammar.values import TYPES
@@ -31,6 +33,7 @@ from wfst_asr.grammar.values import TYPES
 MAX_FAULTS = 50
 
 _NGRAM_FILE = r"(?i).+\.(arpa|lm)(\.gz|\.bz2)?"
+_IMPORTABLE = [suffix for suffix, form in SUFFIXES.items() if form != "hassil"]
 _MEDIA_TYPES = {"application/srgs": "abnf", "application/srgs+xml": "xml"}
 
 
@@ -115,7 +118,7 @@ class _Linker:
                 if inner
                 else node
             )
-        if len(document.faults) > MAX_FAULTS:
+        if len(document.faults) > MAX_FAULTS or self.main.generated > MAX_GENERATED:
             return NULL
         try:
             found = self.resolve(node.name, document)
@@ -159,8 +162,7 @@ class _Linker:
         if key not in self.rules:
             if (body := ranged_rule(name, self.language)) is None:
                 return None
-            if len(self.rules) > 2000 and sum(k.startswith("builtin.") for k in self.rules) > 2000:
-                raise AsrError("the grammar has over 2,000 different ranges", "use fewer")
+            self.main.generate(sum(1 + len(written_words(node)) for node in walk(body)))
             self.rules[key] = Rule(body, document.file)
         return key
 
@@ -213,7 +215,7 @@ class _Linker:
         package_root = folder.joinpath(*[".."] * document.name.count("."))
         for place in folder, package_root, bundled("grammars"):
             for stem in grammar.replace(".", "/").lstrip("/"), grammar, grammar.split(".")[-1]:
-                for suffix in SUFFIXES:
+                for suffix in _IMPORTABLE:
                     if os.path.isfile(path := place / f"{stem}{suffix}"):  # noqa: PTH113
                         return self.read(path)
                     self.absent[path.absolute()] = None

@@ -89,13 +89,7 @@ def phrase_list(entries: Entries, what: str) -> Phrases:
 def list_rule(name: str, entries: Entries | PathArg) -> Rule:
     """Return the rule that is any one of these entries, or of those in this file."""
     place = f"the list {name}"
-    if (
-        isinstance(entries, str)
-        and not re.search(r"[./\\]", entries)
-        and not Path(entries).exists()
-    ):
-        raise AsrError(f"{place} is not a list of phrases or a file", f"write [{entries!r:.40}]")
-    if isinstance(entries, str | PathLike):
+    if isinstance(entries, PathLike):  # never a string, which may come from a server's client
         place, entries = str(entries), _read_entries(entries)
     return Rule(Marked(phrase_list(entries, place), "rule", name.rpartition(".")[2]), place)
 
@@ -181,8 +175,10 @@ def _read_entries(path: PathArg) -> list[ListEntry]:
     if suffix in _TABLES:
         rows = _table(text, _TABLES[suffix], path)
         entries = _under_headings(rows, path)
-        if entries is None and (entries := _without_headings(rows, path)):
-            _log.info("%s: taking the first row, %r, as an entry", path, entries[0].text)
+        if entries is None:
+            entries = _without_headings(rows, path)
+            for first in entries[:1]:
+                _log.info("%s: taking the first row, %r, as an entry", path, first.text)
     else:
         rows = [(n, list(map(_unquoted, line.split("\t")))) for n, line in phrase_lines(text)]
         entries = _without_headings(rows, path)
@@ -215,12 +211,14 @@ def _under_headings(rows: _Rows, path: PathArg) -> list[ListEntry] | None:
         if columns[0] is not None:
             used = ", ".join(filter(None, (_cell(cells, column) for column in columns)))
             _log.info("%s: reading what is under the headings on line %d: %s", path, line, used)
-            below = ((n, *(_cell(row, column) for column in columns)) for n, row in rows[at + 1 :])
+            below = ((n, [_cell(row, column) for column in columns]) for n, row in rows[at + 1 :])
             return [
-                ListEntry(text, value or None, {"domain": domain} if domain else {}, number)
-                for number, text, value, domain in below
+                ListEntry(text, value or None, {"domain": domain.lower()} if domain else {}, number)
+                for number, (text, value, domain) in below
                 if text
             ]
+        if widths[at] > 1 and {"value", "domain"}.intersection(headings):
+            raise SourceError(path, line, "no column is headed as the phrases", "head it name")
     return None
 
 

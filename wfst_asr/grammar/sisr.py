@@ -260,6 +260,9 @@ class Scope:
         if operation in ("rules", "meta"):
             found = self.references.get(operands[0])
             return found and (found.value if operation == "rules" else found.text)
+        if operation == "get":
+            whole = self._value(operands[0], item)
+            return whole.data.get(operands[1]) if whole and isinstance(whole.data, dict) else None
         values = [self._value(x, item) if isinstance(x, tuple) else x for x in operands]
         match operation, *values:
             case ("out",):
@@ -269,18 +272,17 @@ class Scope:
                 return Value({key: v for key, v in members if v}, item.first, item.end)
             case "array", *items if all(items):
                 return Value(items, item.first, item.end)
-            case "get", Value(dict(members)), key:
-                return members.get(key)
             case "push", Value(list(items)) as array, Value() as last:
                 return array._replace(data=[*items, last], end=last.end)
             case "?", condition, chosen, other:
                 return chosen if _is_true(condition) else other
             case "||", first, second:
                 return first if _is_true(first) else second
-        if not all(isinstance(v, Value) and v.source != "wildcard" for v in values):
+        known = [value for value in values if value and value.source != "wildcard"]
+        if len(known) < len(values):
             return None
-        data = _computed(operation, [value.data for value in values])
-        span = min(value.first for value in values), max(value.end for value in values)
+        data = _computed(operation, [value.data for value in known])
+        span = min(value.first for value in known), max(value.end for value in known)
         return None if data is None else Value(data, *span)
 
 

@@ -128,7 +128,7 @@ class _Reader:
         if mark.action == "root":
             self.parse.rule = mark.text
         elif mark.action in ("open", "enter"):
-            sizes = map(len, (self.parse.tokens, self.texts, self.parts, self.events))
+            sizes = len(self.parse.tokens), len(self.texts), len(self.parts), len(self.events)
             self.open.append((mark, _Place(word, *sizes)))
         elif mark.action == "close":
             opening, first = self.open[-1]
@@ -191,7 +191,8 @@ class _Reader:
     def end_rule(self, name: str, first: _Place, text: Value, own: Value | None) -> None:
         """Give a rule its value: from its scripts, or else its last reference's, or its words."""
         events = self.events[first.event :]
-        scope, members = Scope(text), {}
+        scope = Scope(text)
+        members: dict[str, Value] = {}
         value: Value | None = text
         for event in events:
             if isinstance(event, _Script):

@@ -15,19 +15,20 @@ _EXAMPLES = """
     tango tom, uniform umbrella, victor, whiskey william, xray, yankee yellow, zulu zebra"""
 """For each letter its word in the NATO alphabet, which may stand alone, and other usual ones."""
 
+_Unit = tuple[tuple[str, ...], int]
 _Arc = tuple[int, int, str, float]
 
 
 def digit_string(least: int, most: int | None) -> Network:
     """Return from `least` to `most` digits (None: any number), said singly, doubled or tripled."""
-    units = [((digit,), 1) for digit in _DIGITS]
+    units: list[_Unit] = [((digit,), 1) for digit in _DIGITS]
     units += [((word, digit), times) for word, times in _TIMES.items() for digit in _DIGITS]
     return _counted(units, least, most)
 
 
 def letter_string(least: int, most: int | None) -> Network:
     """Return from `least` to `most` letters, each by its name or a word, or doubled."""
-    units: list[tuple[tuple[str, ...], int]] = [(("zed",), 1)]
+    units: list[_Unit] = [(("zed",), 1)]
     for words in map(str.split, _EXAMPLES.split(",")):
         letter = words[0][0].upper()
         units += [((letter,), 1), ((words[0],), 1)]
@@ -36,7 +37,7 @@ def letter_string(least: int, most: int | None) -> Network:
     return _counted(units, least, most)
 
 
-def _counted(units: Sequence[tuple[tuple[str, ...], int]], least: int, most: int | None) -> Network:
+def _counted(units: Sequence[_Unit], least: int, most: int | None) -> Network:
     """Return runs of (words, length) units whose lengths add up to a count within the bounds.
 
     The states up to the largest count stand for how many characters have been said.

@@ -61,6 +61,7 @@ class _Reader(handler.ContentHandler):
         self.document = document
         self.open = [_Element("", {}, 1)]
         self.skipping = 0
+        self.namespace: str | None = _NAMESPACE
         self.locator: Any = None
 
     @property
@@ -81,10 +82,12 @@ class _Reader(handler.ContentHandler):
 
     def startElementNS(self, name: tuple[str | None, str], qname: Any, attrs: Any) -> None:
         (space, tag), parent = name, self.open[-1]
-        if not self.skipping and not parent.name and name != (_NAMESPACE, "grammar"):
+        if not parent.name and name == (None, "grammar"):
+            self.namespace = None  # VoiceXML platforms take a grammar without xmlns
+        if not self.skipping and not parent.name and name != (self.namespace, "grammar"):
             remedy = f'start with <grammar xmlns="{_NAMESPACE}" version="1.0" xml:lang="en-US">'
             self.document.fault(self.line, "this XML is not an SRGS grammar", remedy)
-        elif not self.skipping and space == _NAMESPACE and tag not in ("metadata", "example"):
+        elif not self.skipping and space == self.namespace and tag not in ("metadata", "example"):
             if tag in (allowed := _ALLOWED.get(parent.name, ())):
                 own = {k[1]: v for k, v in attrs.items() if k[0] in (None, _XML_NAMESPACE)}
                 self.take_words(parent)

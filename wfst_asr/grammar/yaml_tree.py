@@ -4,6 +4,7 @@ from typing import Any
 
 from wfst_asr.core.errors import SourceError, require_extra
 
+MAX_YAML_LENGTH = 2_000_000
 MAX_YAML_NODES = 1_000_000
 MAX_YAML_DEPTH = 50
 
@@ -23,6 +24,9 @@ def line_of(value: Any) -> int | None:
 
 def load_yaml(text: str, file: str) -> Any:
     """Return the one document in a text; raise SourceError if it is broken or too large."""
+    if len(text) > MAX_YAML_LENGTH:
+        problem = f"the YAML is longer than the limit of {MAX_YAML_LENGTH:,} characters"
+        raise SourceError(file, None, problem, "give long lists with --list")
     yaml = require_extra("yaml", "home-assistant")
 
     class Loader(yaml.SafeLoader):  # type: ignore[name-defined]
