@@ -170,3 +170,12 @@ def test_an_edit_is_never_dropped_in_silence(stages):
         stages.with_stages(LG=stages.LG()).with_stages(G=stages.G())
     with pytest.raises(asr.AsrError, match="would lose its edited stages"):
         asr.Recognizer(graph=stages.with_stages(L=stages.L()), fast=True).with_lists(a=["stop"])
+
+
+def test_lists_are_filled_with_the_lexicon_of_unedited_stages(tmp_path):
+    (tmp_path / "a.dict").write_text("halt S T AA1 P\n")
+    stages = asr.Transducers(asr.grammar_from_text(GRAMMAR), lexicon=tmp_path / "a.dict")
+
+    filled = asr.Recognizer(graph=stages, fast=True).with_lists(a=["halt", "start"])
+
+    assert filled.transcribe(STOP).text == "halt"

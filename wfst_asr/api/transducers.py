@@ -1,6 +1,7 @@
 """The stages of a decoding graph as pynini FSTs, OpenFst files and pictures; and editing them."""
 
 import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -61,6 +62,7 @@ class Transducers:
         require_one_source(grammar, lm)
         model = load_model(model)
         request = GraphRequest.of(grammar, lm, None, lexicon, rules, g2p, lists, language)
+        self._request = request
         sources = gather_sources(request, model)
         language = sources.grammar.language if sources.grammar else language
         pronouncer = partial(pronouncer_for, model, request.lexicons, g2p, language)
@@ -106,9 +108,9 @@ class Transducers:
         return changed
 
     @property
-    def edited(self) -> tuple[str, ...]:
-        """The stages that `with_stages` has replaced."""
-        return tuple(self._stages.given)
+    def request(self) -> GraphRequest:
+        """What the stages were made from."""
+        return replace(self._request, edited=bool(self._stages.given))
 
     @property
     def graph(self) -> CompiledGraph:

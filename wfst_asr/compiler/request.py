@@ -1,7 +1,7 @@
 """What a user asked to listen for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -59,8 +59,9 @@ class GraphRequest:
             raise AsrError(problem, "give them when the graph is compiled")
         if lm is not None and lists:
             raise AsrError("an n-gram has no lists", "refer to the n-gram from a grammar")
-        edited = bool(getattr(graph, "edited", False))
-        return cls(grammar, lm, graph, lexicons, rules, g2p, dict(lists or {}), language, edited)
+        if isinstance(origin := getattr(graph, "request", None), cls):  # it is Transducers
+            return replace(origin, grammar=None, lm=None, graph=graph, lists={})
+        return cls(grammar, lm, graph, lexicons, rules, g2p, dict(lists or {}), language)
 
     @property
     def lm_name(self) -> str:

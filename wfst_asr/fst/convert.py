@@ -36,5 +36,4 @@ def to_fst(
 
 def to_machine(fst: Fst) -> ArrayFst:
     """Return the arrays of a pynini FST, arcs sorted by source. An empty FST gets one state."""
-    frozen = import_module("pywrapfst").convert(fst, "const")
-    return machine_from_bytes(frozen.write_to_string(), "the pynini FST")[0]
+    return machine_from_bytes(fst.write_to_string(), "the pynini FST")[0]
