@@ -75,9 +75,9 @@ def _with_own_opening(h: StateMachine, quiet_label: Bools) -> tuple[StateMachine
         np.append(machine.olabel, machine.olabel[arcs]),
         np.append(machine.cost, machine.cost[arcs]),
     )
-    loop, loop_cost = (np.append(column, column[copied]) for column in (h.loop, h.loop_cost))
+    original = np.append(np.arange(machine.num_states), copied)
     flags = np.append(opening & ~both, np.ones(len(copied), bool))
-    return replace(h, machine=split, loop=loop, loop_cost=loop_cost), flags
+    return replace(h, machine=split, loop=h.loop[original], loop_cost=h.loop_cost[original]), flags
 
 
 def _reached(fresh: Indices, machine: ArrayFst, arcs: Indices) -> Bools:

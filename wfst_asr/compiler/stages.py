@@ -224,7 +224,7 @@ def _machine_of(graph: Graph) -> FrameFst:
     pdf = graph.pdfs_of(np.concatenate([[len(graph.pdfs)], arcs["column"], states["loop_column"]]))
     mark = np.pad(arcs["mark"].astype(np.int32), (1, len(states)))
     labels, examples = number(mark, pdf + 1)
-    source = np.arange(len(states)).repeat(np.diff(graph.states["first"]))
+    source = np.arange(len(states), dtype=np.int32).repeat(np.diff(graph.states["first"]))
     read, loops = np.split(labels[1:], [len(arcs)])
     words = graph.words_on(np.arange(len(arcs)))
     machine = ArrayFst(graph.start, graph.final, source, arcs["target"], read, words, arcs["cost"])

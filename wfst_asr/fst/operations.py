@@ -82,17 +82,17 @@ class _Encoding:
     def __init__(self, machine: ArrayFst) -> None:
         ends, last = np.flatnonzero(machine.final < np.inf), machine.num_states
         ilabel = np.append(machine.ilabel, np.full(len(ends), -1))
-        olabel = np.append(machine.olabel, 0 * ends)
+        olabel = np.pad(machine.olabel, (0, len(ends)))
         cost = np.append(machine.cost, machine.final[ends]) + np.float32(0)  # no negative zero
         pair = np.unique(ilabel.astype(np.int64) << 32 | olabel, return_inverse=True)[1]
         kinds, kind = np.unique(pair << 32 | cost.view(np.uint32), return_inverse=True)
-        example = np.zeros(len(kinds) + 1, np.int64)
-        example[kind + 1] = np.arange(len(kind))
+        labels, example = kind.astype(np.int32) + 1, np.zeros(len(kinds) + 1, np.int64)
+        example[labels] = np.arange(len(kind))
         self._ilabel, self._olabel, self._cost = ilabel[example], olabel[example], cost[example]
         self.acceptor = ArrayFst(
             machine.start, np.append(np.full(last, np.inf), 0).astype(np.float32),
             np.append(machine.source, ends), np.append(machine.target, 0 * ends + last),
-            kind + 1, kind + 1, np.zeros(len(kind), np.float32),
+            labels, labels, np.zeros(len(kind), np.float32),
         )  # fmt: skip
 
     def decode(self, acceptor: ArrayFst) -> ArrayFst:
