@@ -94,13 +94,20 @@ def test_the_searched_graph_is_composed_by_pynini_and_is_the_exported_one(gramma
     for arrays in "hclg.apply_hmms", "lg.spell_as_trees":
         monkeypatch.delattr(f"wfst_asr.compiler.{arrays}")
     monkeypatch.setitem(sys.modules, "kaldifst", None)
-    searched = asr.Recognizer(asr.load_grammar(grammar)).graph.graph
+    searched = asr.Recognizer(asr.load_grammar(grammar), fast=True).graph
 
-    exported = asr.Recognizer(graph=asr.Transducers(grammar).HCLG()).graph.graph
+    exported = asr.Recognizer(graph=asr.Transducers(grammar).HCLG(), fast=True).graph
 
-    for name, table in searched.to_arrays().items():
-        if name != "word_labels":  # the words are numbered afresh
-            assert np.array_equal(exported.to_arrays()[name], table)
+    assert content(exported) == content(searched)
+
+
+def content(compiled):
+    """Return all of a graph but the order of a state's arcs and the numbering of words."""
+    graph = compiled.graph
+    source = np.arange(graph.num_states).repeat(np.diff(graph.states["first"])).tolist()
+    words = [compiled.words[label] for label in graph.words_on(np.arange(len(source)))]
+    arcs = sorted(zip(source, graph.arcs.tolist(), words, strict=True))
+    return graph.start, graph.states.tolist(), graph.final.tolist(), graph.pdfs.tolist(), arcs
 
 
 @pytest.mark.skipif(not shutil.which("fstcompose"), reason="needs libfst-tools")

@@ -16,7 +16,7 @@ from wfst_asr.compiler.words import is_deterministic
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices, offsets_of
 from wfst_asr.core.phones import SILENCE
-from wfst_asr.fst.operations import compose, minimize
+from wfst_asr.fst.operations import compose_minimized
 from wfst_asr.model.model import Model
 from wfst_asr.search.graph import LARGE, Graph
 from wfst_asr.search.layout import localised
@@ -51,11 +51,10 @@ def compose_hclg(h: FrameFst, c: ArrayFst, lg: ArrayFst, *, bounded: bool = True
     """Return H∘C∘LG by OpenFst, in which HMMs that begin or end alike share those states.
 
     H's epsilons are removed. Those of LG stay, since a back-off would copy a whole vocabulary.
-    If `bounded`, the sharing of beginnings is given up where it would double the states.
     """
     hidden = np.where((lg.ilabel == 0) & (lg.olabel == 0), _KEPT, lg.olabel)
-    hclg = compose(h.machine, c, replace(lg, olabel=hidden), stage="H, C and LG", epsilons=False)
-    hclg = minimize(hclg, max_states=2 * hclg.num_states + 100 if bounded else np.inf)
+    stages = h.machine, c, replace(lg, olabel=hidden)
+    hclg = compose_minimized(*stages, stage="H, C and LG", bounded=bounded)
     return h._replace(machine=replace(hclg, olabel=np.where(hclg.olabel == _KEPT, 0, hclg.olabel)))
 
 

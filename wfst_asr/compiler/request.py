@@ -1,6 +1,6 @@
 """What a user asked to listen for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 GrammarArg = Any  # a path, a bundled name, a Grammar or a pynini.Fst
 GraphArg = Any  # a path, a CompiledGraph, Transducers or a pynini.Fst
-Lists = Mapping[str, Sequence[str]]
-ListsArg = Mapping[str, Sequence[str] | PathArg]
+Lists = Mapping[str, Iterable[Any]]  # phrases, `ListEntry`s, or a mapping of phrases to values
+ListsArg = Mapping[str, Iterable[Any] | PathArg]
 PHONE_LOOP = "phones"
 """The name of the built-in grammar whose words are the model's phones."""
 

@@ -1,10 +1,13 @@
 """The two bindings of OpenFst: pynini, and kaldifst for the machines that it has no wheel for."""
 
 import tempfile
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Protocol
+
+import numpy as np
 
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
@@ -39,6 +42,9 @@ class Engine(Protocol):
 
     def determinize(self, fst: Fst, max_states: int = -1) -> Fst:
         """`max_states` prunes the result for an acceptor, and does nothing for a transducer."""
+
+    def encode(self, fst: Fst) -> tuple[Fst, Callable[[Fst], ArrayFst]]:
+        """Return an acceptor without costs, with a label for each kind of arc, and its decoder."""
 
     def minimize(self, fst: Fst) -> Fst:
         """Minimise an acceptor that has no costs, and need not be deterministic."""
@@ -88,6 +94,10 @@ class _Pynini:
         except self._pynini.FstOpError:  # kaldifst ends the process instead
             raise NotFunctionalError from None
 
+    def encode(self, fst: Fst) -> tuple[Fst, Callable[[Fst], ArrayFst]]:
+        codes = self._pynini.EncodeMapper(fst.arc_type(), encode_labels=True, encode_weights=True)
+        return fst.encode(codes), lambda acceptor: to_machine(acceptor.decode(codes))
+
     def minimize(self, fst: Fst) -> Fst:
         return fst.minimize(allow_nondet=True)
 
@@ -96,7 +106,7 @@ class _Pynini:
 
 
 class _Kaldifst:
-    """It can move a whole FST only through a file."""
+    """It can move a whole FST only through a file, and does not expose encoding."""
 
     def __init__(self, module: ModuleType) -> None:
         self._kaldifst = module
@@ -132,9 +142,45 @@ class _Kaldifst:
         fst.properties(_ACCEPTOR, True)
         return self._kaldifst.determinize(fst, delta=DELTA, nstate=max_states)
 
+    def encode(self, fst: Fst) -> tuple[Fst, Callable[[Fst], ArrayFst]]:
+        codes = _Encoding(self.dump(fst))
+        return self.load(codes.acceptor), lambda acceptor: codes.decode(self.dump(acceptor))
+
     def minimize(self, fst: Fst) -> Fst:
         self._kaldifst.minimize(fst, allow_nondet=True)
         return fst
 
     def num_states(self, fst: Fst) -> int:
         return fst.num_states
+
+
+class _Encoding:
+    """A machine as an acceptor without costs, with a label for each kind of arc or of ending."""
+
+    def __init__(self, machine: ArrayFst) -> None:
+        ends, last = np.flatnonzero(machine.final < np.inf), machine.num_states
+        ilabel = np.append(machine.ilabel, np.full(len(ends), -1))
+        olabel = np.pad(machine.olabel, (0, len(ends)))
+        cost = np.append(machine.cost, machine.final[ends]) + np.float32(0)  # no negative zero
+        pair = np.unique(ilabel.astype(np.int64) << 32 | olabel, return_inverse=True)[1]
+        kinds, kind = np.unique(pair << 32 | cost.view(np.uint32), return_inverse=True)
+        labels, example = kind.astype(np.int32) + 1, np.zeros(len(kinds) + 1, np.int64)
+        example[labels] = np.arange(len(kind))
+        self._ilabel, self._olabel, self._cost = ilabel[example], olabel[example], cost[example]
+        self.acceptor = ArrayFst(
+            machine.start, np.append(np.full(last, np.inf), 0).astype(np.float32),
+            np.append(machine.source, ends), np.append(machine.target, 0 * ends + last),
+            labels, labels, np.zeros(len(kind), np.float32),
+        )  # fmt: skip
+
+    def decode(self, acceptor: ArrayFst) -> ArrayFst:
+        """Return the machine that an acceptor of these labels stands for."""
+        ending, kept = self._ilabel[acceptor.ilabel] < 0, acceptor.final == np.inf
+        number, kind = np.cumsum(kept) - 1, acceptor.ilabel[~ending]
+        final = np.full(np.count_nonzero(kept), np.inf, np.float32)
+        np.minimum.at(final, number[acceptor.source[ending]], self._cost[acceptor.ilabel[ending]])
+        return ArrayFst(
+            int(number[acceptor.start]), final,
+            number[acceptor.source[~ending]], number[acceptor.target[~ending]],
+            self._ilabel[kind], self._olabel[kind], self._cost[kind],
+        )  # fmt: skip

@@ -1,10 +1,13 @@
 """OpenFst's operations, from arrays to arrays, in forms that neither run away nor fail quietly."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.errors import AsrError
-from wfst_asr.fst.engines import engine
+from wfst_asr.fst.convert import Fst
+from wfst_asr.fst.engines import Engine, engine
 
 
 def trim(machine: ArrayFst) -> ArrayFst:
@@ -25,17 +28,7 @@ def compose(*machines: ArrayFst, stage: str, epsilons: bool = True) -> ArrayFst:
     Raises AsrError, naming `stage`, if it has no path.
     """
     fsts = engine()
-    result = fsts.load(machines[-1])
-    for machine in machines[-2:0:-1]:
-        result = fsts.connect(fsts.compose(fsts.load(machine), result))
-    result = fsts.compose(fsts.load(machines[0]), result)
-    result = fsts.connect(result) if epsilons else fsts.rmepsilon(result)
-    if not fsts.num_states(result):
-        raise AsrError(
-            f"no sentence is left after composing {stage}",
-            "check that the grammar has a sentence whose words all have pronunciations",
-        )
-    return fsts.dump(result)
+    return fsts.dump(_composed(fsts, machines, stage, epsilons=epsilons))
 
 
 def determinize(machine: ArrayFst) -> ArrayFst:
@@ -68,41 +61,37 @@ def minimize(machine: ArrayFst, *, max_states: float = 0) -> ArrayFst:
     """
     if not (machine.final < np.inf).any():
         return machine
-    fsts, encoding = engine(), _Encoding(machine)
-    fst = fsts.load(encoding.acceptor)
+    fsts = engine()
+    return _minimized(fsts, fsts.load(machine), max_states)
+
+
+def compose_minimized(*machines: ArrayFst, stage: str, bounded: bool) -> ArrayFst:
+    """Compose, remove epsilons and `minimize` with shared beginnings, all within OpenFst.
+
+    If `bounded`, beginnings are left apart where sharing them would double the states.
+    """
+    fsts = engine()
+    fst = _composed(fsts, machines, stage, epsilons=False)
+    return _minimized(fsts, fst, 2 * fsts.num_states(fst) + 100 if bounded else np.inf)
+
+
+def _composed(fsts: Engine, machines: Sequence[ArrayFst], stage: str, *, epsilons: bool) -> Fst:
+    result = fsts.load(machines[-1])
+    for machine in machines[-2:0:-1]:
+        result = fsts.connect(fsts.compose(fsts.load(machine), result))
+    result = fsts.compose(fsts.load(machines[0]), result)
+    result = fsts.connect(result) if epsilons else fsts.rmepsilon(result)
+    if not fsts.num_states(result):
+        raise AsrError(
+            f"no sentence is left after composing {stage}",
+            "check that the grammar has a sentence whose words all have pronunciations",
+        )
+    return result
+
+
+def _minimized(fsts: Engine, fst: Fst, max_states: float) -> ArrayFst:
+    fst, decode = fsts.encode(fst)
     if max_states:
         shared = fsts.determinize(fst, int(max_states) if max_states < np.inf else -1)
         fst = shared if fsts.num_states(shared) < max_states else fst
-    return encoding.decode(fsts.dump(fsts.minimize(fst)))
-
-
-class _Encoding:
-    """A machine as an acceptor without costs, with a label for each kind of arc or of ending."""
-
-    def __init__(self, machine: ArrayFst) -> None:
-        ends, last = np.flatnonzero(machine.final < np.inf), machine.num_states
-        ilabel = np.append(machine.ilabel, np.full(len(ends), -1))
-        olabel = np.pad(machine.olabel, (0, len(ends)))
-        cost = np.append(machine.cost, machine.final[ends]) + np.float32(0)  # no negative zero
-        pair = np.unique(ilabel.astype(np.int64) << 32 | olabel, return_inverse=True)[1]
-        kinds, kind = np.unique(pair << 32 | cost.view(np.uint32), return_inverse=True)
-        labels, example = kind.astype(np.int32) + 1, np.zeros(len(kinds) + 1, np.int64)
-        example[labels] = np.arange(len(kind))
-        self._ilabel, self._olabel, self._cost = ilabel[example], olabel[example], cost[example]
-        self.acceptor = ArrayFst(
-            machine.start, np.append(np.full(last, np.inf), 0).astype(np.float32),
-            np.append(machine.source, ends), np.append(machine.target, 0 * ends + last),
-            labels, labels, np.zeros(len(kind), np.float32),
-        )  # fmt: skip
-
-    def decode(self, acceptor: ArrayFst) -> ArrayFst:
-        """Return the machine that an acceptor of these labels stands for."""
-        ending, kept = self._ilabel[acceptor.ilabel] < 0, acceptor.final == np.inf
-        number, kind = np.cumsum(kept) - 1, acceptor.ilabel[~ending]
-        final = np.full(np.count_nonzero(kept), np.inf, np.float32)
-        np.minimum.at(final, number[acceptor.source[ending]], self._cost[acceptor.ilabel[ending]])
-        return ArrayFst(
-            int(number[acceptor.start]), final,
-            number[acceptor.source[~ending]], number[acceptor.target[~ending]],
-            self._ilabel[kind], self._olabel[kind], self._cost[kind],
-        )  # fmt: skip
+    return decode(fsts.minimize(fst))
