@@ -5,6 +5,7 @@ from os import PathLike
 from typing import NamedTuple
 
 from wfst_asr.core.files import PathArg
+from wfst_asr.core.language import is_english as is_english
 
 
 class Pronunciation(NamedTuple):
@@ -47,8 +48,3 @@ def joined(parts: Sequence[Sequence[Pronunciation]]) -> tuple[Pronunciation, ...
         )
         ways = sorted(longer, key=lambda way: -way.probability)[:MAX_JOINED]
     return tuple(ways)
-
-
-def is_english(language: str) -> bool:
-    """Tell whether a language tag, such as en or en-GB, names English."""
-    return language.lower().replace("_", "-").partition("-")[0] in ("en", "eng", "english")
