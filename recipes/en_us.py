@@ -1,7 +1,7 @@
 """Train the bundled models: `python -m recipes.en_us CORPUS... --work FOLDER`.
 
-docs/models.md lists the corpora. The noise, and the clips that confidence is fitted to, come from
-../shared/data. A killed run resumes from the work folder.
+docs/models.md lists the corpora. The noise comes from ../shared/data. A killed run resumes from the
+work folder. Afterwards run `recipes.head`, since a head fits only the tying that it was made for.
 """
 
 import argparse
@@ -12,7 +12,6 @@ from pathlib import Path
 
 import wfst_asr as asr
 from benchmarks.tasks import DATA
-from recipes.confidence import with_confidence
 from wfst_asr.core.phones import ANY_SPEECH
 from wfst_asr.core.resources import bundled
 
@@ -61,14 +60,14 @@ def with_skips(model: asr.Model) -> asr.Model:
 
 
 def finished(name: str, model: asr.Model) -> asr.Model:
-    """Return a trained model with its decoding defaults, its confidence weights and its credit."""
+    """Return a trained model with its decoding defaults and its credit."""
     recipe = [
         {key: "ESC-10" if key == "noise_folder" else value for key, value in step.items()}
         for step in CLEAN + STAGES[name]
     ]
     model = replace(model, provenance=model.provenance | {"recipe": recipe, "credit": CREDIT})
     model = with_skips(model) if name == "en-us" else model  # the network gains nothing by them
-    return with_confidence(model.with_settings(**SETTINGS[name], pause_cost=10.0))
+    return model.with_settings(**SETTINGS[name], pause_cost=10.0)
 
 
 def main() -> None:

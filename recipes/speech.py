@@ -155,9 +155,9 @@ def _labels(batch: list[asr.Utterance], work: Path) -> dict[str, str]:
         return json.loads(kept.read_text())
     whisper = load_whisper(LABELLER)
     clips = {u.id: clip for u in batch if (clip := _speech_of(u.audio)) is not None}
-    encodings = whisper.encoder(list(clips.values()))
+    outputs = [encoding.output for encoding in whisper.encoder(list(clips.values()))]
     labels = {}
-    for name, text in zip(clips, generate(whisper, encodings, "en"), strict=True):
+    for name, text in zip(clips, generate(whisper, outputs, "en"), strict=True):
         if text.ended and np.mean(text.log_probabilities or -9) > _LEAST_MEAN_LOG_PROBABILITY:
             labels[name] = whisper.tokenizer.decode(text.tokens).strip()
             with replacing(work / f"{name}.wav", durable=False) as draft:

@@ -12,7 +12,6 @@ from wfst_asr.adaptation.gaussians import gaussians_of
 from wfst_asr.adaptation.methods import Method, adapted, fit_of, methods_for
 from wfst_asr.adaptation.speaker import Sample, speech_frames
 from wfst_asr.api.recognizer import Recognizer
-from wfst_asr.api.speakers import recognised
 from wfst_asr.audio.pauses import cut_at_pauses
 from wfst_asr.audio.read import read_blocks
 from wfst_asr.compiler.compiled import CompiledGraph
@@ -29,9 +28,11 @@ from wfst_asr.core.parallel import in_order, serial_blas
 from wfst_asr.corpus.read import read_corpus
 from wfst_asr.corpus.utterance import Utterance, with_unique_ids
 from wfst_asr.decode.forced import ForcedAligner
+from wfst_asr.decode.speakers import labelled
 from wfst_asr.evaluate.score import score
 from wfst_asr.features.frontend import Frontend
 from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
+from wfst_asr.lexicon.entries import lexicon_sources
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning
 
@@ -132,8 +133,7 @@ class _Listener:
         jobs: int | None,
     ) -> "_Listener":
         grammar, lm, graph = sources
-        lexicons = compiling.get("lexicon", ())
-        lexicons = lexicons if isinstance(lexicons, list | tuple) else [lexicons]
+        lexicons = lexicon_sources(compiling.get("lexicon"))
         script = Script.of(
             (word for clip in clips for word in written_words(clip.text or "")),
             pronouncer_for(model, lexicons, compiling.get("g2p")),
@@ -149,7 +149,7 @@ class _Listener:
             else:
                 grammar = PHONE_LOOP
         # Rejection would drop the very clips that the model has most to learn from.
-        compiling = compiling | {"reject": False, "lattice_beam": 0, "adapt": False}
+        compiling = compiling | {"reject": False, "lattice_beam": 0, "adapt": False, "fast": True}
         recognizer = Recognizer(grammar, lm=lm, graph=graph, model=model, **compiling)
         return cls(recognizer, script, graphs if transcripts else None, jobs)
 
@@ -163,7 +163,9 @@ class _Listener:
         decoder = self.recognizer.with_model(model).decoder
 
         def label(clip: _Clip) -> Sample | None:
-            return self._aligned(model, clip) if self.aligns(clip) else recognised(decoder, clip[1])
+            if self.aligns(clip):
+                return self._aligned(model, clip)
+            return labelled(decoder.decode(clip.audio), clip.audio)
 
         found = zip(clips, in_order(label, clips, self.jobs), strict=True)
         samples = {clip.name: sample for clip, sample in found if sample is not None}

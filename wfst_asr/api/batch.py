@@ -1,146 +1,55 @@
-"""Recognising many recordings, with speakers, second passes and lattice files."""
+"""Recognising many recordings: the one loop, with speakers and lattice files."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from os import PathLike, fspath
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, TypeVar
 
-from wfst_asr.api.recognizer import Recognizer
-from wfst_asr.audio.read import find_audio, read_blocks
-from wfst_asr.core.errors import AsrError, SourceError
+from wfst_asr.audio.pauses import cut_at_pauses
+from wfst_asr.audio.read import describe_audio, read_blocks
+from wfst_asr.core.arrays import Floats
+from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.parallel import in_order, serial_blas
+from wfst_asr.core.progress import track, track_audio
 from wfst_asr.core.result import Result
-from wfst_asr.corpus.utterance import Utterance, Voice, is_corpus_name, with_unique_ids
-from wfst_asr.decode.decoder import Decoder, Heard
-from wfst_asr.decode.recording import hear_recording, result_of
+from wfst_asr.corpus.recordings import Recording, files_for, is_file
+from wfst_asr.corpus.utterance import Utterance, Voice
+from wfst_asr.decode.decoder import Decoder
+from wfst_asr.decode.hypothesis import Hypothesis
+from wfst_asr.decode.recording import decode_recording, transcribe_recording
+from wfst_asr.decode.results import result_of
+from wfst_asr.decode.speakers import can_adapt, for_speaker
 
 if TYPE_CHECKING:
     from wfst_asr.api.lattices import Rescorer
+    from wfst_asr.api.recognizer import Recognizer
 
-_TRANSCRIPTS = "txt", "srt", "vtt"
-_LONGEST_STEM = 200  # bytes
-
-
-class Recording(NamedTuple):
-    """One input.
-
-    Attributes:
-        utterance: Its id is unique in the batch.
-        source: The path as it was written, or "-".
-        from_corpus: Whether a corpus gave the id.
-    """
-
-    utterance: Utterance
-    source: str
-    from_corpus: bool
+Item = TypeVar("Item")
 
 
-def list_recordings(
-    inputs: PathArg | Iterable[PathArg], *, same_speaker: bool = False
-) -> list[Recording]:
-    """List files, "-", the audio in folders, and the utterances of corpus files and Kaldi folders.
+def results_for(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    jobs: int | None,
+    name: Callable[[Item], str | None],
+) -> Iterator[Result]:
+    """Yield each item's result in order, named. A fault gives an `error`, and the rest go on."""
 
-    Only corpora say who speaks, unless one person speaks in all.
-    """
-    found = []
-    listed = [inputs] if isinstance(inputs, str | PathLike) else inputs
-    for given in (fspath(path) for path in listed):
-        if is_corpus_name(Path(given)) or _is_file(Path(given) / "wav.scp"):
-            from wfst_asr.corpus.read import read_corpus
-
-            found += [Recording(u, str(u.audio), True) for u in read_corpus(given, need_text=False)]
-        else:
-            for file in find_audio([given]):
-                utterance = Utterance(Path(file).stem, Path(file), None, None)
-                found.append(Recording(utterance, file, False))
-    one_voice: dict[str, Any] = {"speaker": "same", "session": ""} if same_speaker else {}
-    utterances = with_unique_ids([recording.utterance for recording in found])
-    return [
-        recording._replace(utterance=replace(own, **one_voice))
-        for recording, own in zip(found, utterances, strict=True)
-    ]
-
-
-def files_for(recordings: Sequence[Recording], folder: PathArg, extension: str) -> list[Path]:
-    """Return a file in the folder for each recording, distinct even where case is ignored.
-
-    Raises AsrError if one would replace the transcript that lies beside a recording.
-    """
-    from wfst_asr.api.cut import file_stem
-
-    if _is_file(Path(folder)):
-        raise SourceError(folder, None, "this is a file", "name a folder to write into")
-    paths: list[Path] = []
-    taken = set()
-    for recording in recordings:
-        stem = "stdin" if recording.source == "-" else file_stem(recording.utterance.id)
-        stem = name = stem.encode()[:_LONGEST_STEM].decode(errors="ignore")
-        if name.casefold() in taken:
-            name = f"{stem}~{len(paths) + 1}"
-        while name.casefold() in taken:
-            name += "~"
-        taken.add(name.casefold())
-        paths.append(path := Path(folder) / f"{name}.{extension}")
-        beside = recording.utterance.audio.parent / path.name
-        if extension in _TRANSCRIPTS and _is_file(path) and path.resolve() == beside.resolve():
-            problem = "the result would replace this transcript"
-            raise SourceError(path, None, problem, "name another folder, or delete the file")
-    return paths
-
-
-@dataclass(frozen=True)
-class _Job:
-    recognizer: Recognizer
-    decoders: dict[Voice, Decoder]
-    sample_rate: int | None
-    mbr: bool
-    rescore: "Rescorer | None"
-    jobs: int | None  # for the pieces of one recording
-
-    def __call__(self, task: tuple[Recording, Path | None]) -> Result:
-        (utterance, source, _), lattice_file = task
-        decoder = self.decoders.get(utterance.voice, self.recognizer.decoder)
-        rate = decoder.model.frontend.sample_rate
+    def attempt(item: Item) -> Result:
         try:
-            blocks = read_blocks(source, rate, sample_rate=self.sample_rate, span=utterance.span)
             with serial_blas():
-                pieces = hear_recording(decoder, blocks, jobs=self.jobs)
-                if lattice_file or self.mbr or self.rescore:
-                    result = self._through_lattices(decoder, pieces, lattice_file)
-                else:
-                    result = result_of(decoder, pieces)
+                return replace(work(item), audio=name(item))
         except AsrError as error:
-            result = Result("error", reason=str(error))
-        return replace(result, audio=source)
+            return Result("error", audio=name(item), reason=str(error))
 
-    def _through_lattices(
-        self, decoder: Decoder, pieces: Iterable[Heard], file: Path | None
-    ) -> Result:
-        from wfst_asr.api.lattices import save_lattice
-        from wfst_asr.decode.dictation import dictation_result, lattice_of
-        from wfst_asr.lattice.words import WordLattice
-
-        kept: list[WordLattice] = []
-
-        def lattices(heard: Heard) -> WordLattice:
-            lattice = self.rescore(lattice_of(heard)) if self.rescore else lattice_of(heard)
-            kept.extend([lattice] if file else [])
-            return lattice
-
-        if decoder.compiled.grammar is None:
-            result = dictation_result(pieces, lattices=lattices, mbr=self.mbr)
-        else:
-            (heard,) = pieces
-            result, kept = result_of(decoder, [heard]), [lattice_of(heard)]
-        if file:
-            save_lattice(WordLattice.joined(kept), file)
-        return result
+    return in_order(attempt, items, jobs)
 
 
 def transcribe_batch(
-    recognizer: Recognizer,
+    recognizer: "Recognizer",
     recordings: Sequence[Recording],
     *,
     sample_rate: int | None = None,
@@ -155,43 +64,111 @@ def transcribe_batch(
 
     Args:
         sample_rate: That of raw 16-bit audio.
-        adapt: Whether to fit each known speaker's voice, or that of each clip of free text.
+        adapt: Whether a first pass that decides may fit each known speaker, or each clip of text.
         mbr: Whether to choose the words of least risk in place of the best path.
         rescore: To apply to each lattice before words are chosen.
         lattice_folder, lattice_format: Where to save each recording's lattice, and its extension.
     """
-    if (mbr or rescore) and recognizer.graph.grammar is not None:
+    if (mbr or rescore) and recognizer.grammar is not None:
         raise AsrError("--mbr and --rescore are for n-grams, not grammars", "leave them out")
-    files: Sequence[Path | None] = [None] * len(recordings)
-    if mbr or rescore or lattice_folder is not None:
+    if with_lattices := bool(mbr or rescore or lattice_folder is not None):
         from wfst_asr.api.lattices import require_lattices
 
         require_lattices(recognizer)
+    files: Sequence[Path | None] = [None] * len(recordings)
     if lattice_folder is not None:
         files = files_for(recordings, lattice_folder, lattice_format)
-    recognizer = recognizer if adapt else recognizer.with_options(adapt=False)
-    decoders = _adapted(recognizer, recordings, sample_rate, jobs) if adapt else {}
-    across, within = (jobs, 1) if len(recordings) > 1 else (1, jobs)
-    job = _Job(recognizer, decoders, sample_rate, mbr, rescore, within)
-    return in_order(job, zip(recordings, files, strict=True), across)
-
-
-def _adapted(
-    recognizer: Recognizer, recordings: Sequence[Recording], rate: int | None, jobs: int | None
-) -> dict[Voice, Decoder]:
-    """Return the decoders of known speakers. A pipe cannot be read twice, so it tells nothing."""
-    known = [u for u, source, _ in recordings if u.speaker and source != "-" and _is_file(u.audio)]
-    if not known:
-        return {}
-    if rate is not None:
+    plain = recognizer.decoder if adapt else recognizer.decoder.changed(adapt=False)
+    # A pipe cannot be read twice, so it tells nothing of its speaker.
+    known = [u for u, source, _ in recordings if u.speaker and source != "-" and is_file(u.audio)]
+    if known and sample_rate is not None and can_adapt(plain):
         raise AsrError("speakers cannot be adapted to on raw audio", "use WAV, or --no-adapt")
-    from wfst_asr.api.speakers import speaker_decoders
+    decoders, rate = speaker_decoders(plain, known, jobs=jobs), plain.model.frontend.sample_rate
+    across, within = (jobs, 1) if len(recordings) > 1 else (1, jobs)
 
-    return speaker_decoders(recognizer, known, jobs=jobs)
+    def transcribe(task: tuple[Recording, Path | None]) -> Result:
+        (utterance, source, _), file = task
+        decoder = decoders.get(utterance.voice, plain)
+        blocks = read_blocks(source, rate, sample_rate=sample_rate, span=utterance.span)
+        if across == 1:
+            blocks = track_audio(blocks, rate, source, lambda: _seconds(utterance))
+        if with_lattices:
+            pieces = decode_recording(decoder, blocks, within)
+            return _through_lattices(decoder, pieces, file, mbr, rescore)
+        return transcribe_recording(decoder, blocks, within)
+
+    tasks = zip(recordings, files, strict=True)
+    return results_for(transcribe, tasks, across, lambda task: task[0].source)
 
 
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # whoever reads it will say why
-        return False
+def transcribe_corpus(
+    recognizer: "Recognizer",
+    utterances: Sequence[Utterance],
+    *,
+    jobs: int | None = None,
+    adapt: bool = True,
+) -> dict[str, Result]:
+    """Return each utterance's result by id, in order, as `transcribe_batch` gives it."""
+    recordings = [Recording(utterance, str(utterance.audio), True) for utterance in utterances]
+    results = transcribe_batch(recognizer, recordings, jobs=jobs, adapt=adapt)
+    results = track(results, "Recognising", total=len(utterances))
+    return {u.id: result for u, result in zip(utterances, results, strict=True)}
+
+
+def speaker_decoders(
+    decoder: Decoder, utterances: Sequence[Utterance], *, jobs: int | None = None
+) -> dict[Voice, Decoder]:
+    """Return a decoder adapted to each known speaker and session, where adapting can help."""
+    spoken, rate = dict[Voice, list[Utterance]](), decoder.model.frontend.sample_rate
+    for utterance in utterances:
+        if utterance.speaker:
+            spoken.setdefault(utterance.voice, []).append(utterance)
+    if not (spoken and can_adapt(decoder)):
+        return {}
+
+    def pieces(utterance: Utterance) -> Iterator[Floats]:
+        with suppress(AsrError):  # decoding it will say why
+            blocks = read_blocks(utterance.audio, rate, span=utterance.span)
+            yield from (samples for _, samples in cut_at_pauses(blocks, rate))
+
+    def fit(own: list[Utterance]) -> Decoder:
+        return for_speaker(decoder, lambda: chain.from_iterable(map(pieces, own)))
+
+    with serial_blas():
+        fitted = track(in_order(fit, spoken.values(), jobs), "Adapting", total=len(spoken))
+        return dict(zip(spoken, fitted, strict=True))
+
+
+def _through_lattices(
+    decoder: Decoder,
+    pieces: Iterable[Hypothesis],
+    file: Path | None,
+    mbr: bool,
+    rescore: "Rescorer | None",
+) -> Result:
+    from wfst_asr.api.lattices import save_lattice
+    from wfst_asr.decode.dictation import dictation_result, lattice_of
+    from wfst_asr.lattice.words import WordLattice
+
+    kept: list[WordLattice] = []
+
+    def lattices(hypothesis: Hypothesis) -> WordLattice:
+        lattice = lattice_of(hypothesis, rescore)
+        kept.extend([lattice] if file else [])
+        return lattice
+
+    if decoder.compiled.grammar is None:
+        result = dictation_result(pieces, lattices=lattices, mbr=mbr)
+    else:
+        (hypothesis,) = pieces
+        result, kept = result_of(decoder, [hypothesis]), [lattice_of(hypothesis)]
+    if file:
+        save_lattice(WordLattice.joined(kept), file)
+    return result
+
+
+def _seconds(utterance: Utterance) -> float | None:
+    with suppress(AsrError):
+        if utterance.span is None and is_file(utterance.audio):
+            return describe_audio(utterance.audio).seconds
+    return None

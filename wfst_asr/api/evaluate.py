@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+from wfst_asr.api.batch import transcribe_corpus
 from wfst_asr.api.recognizer import Recognizer
-from wfst_asr.api.speakers import transcribe_corpus
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.result import Result

@@ -17,7 +17,7 @@ from wfst_asr.fst.draw import draw
 from wfst_asr.lattice.rescore import rescored
 from wfst_asr.lattice.slf import to_slf
 from wfst_asr.lattice.words import WordLattice
-from wfst_asr.lm.arpa import read_arpa
+from wfst_asr.lm.arpa import as_ngram
 from wfst_asr.lm.ngram import NGram
 
 Format = Literal["slf", "fst", "svg", "png", "pdf", "dot"]
@@ -42,6 +42,7 @@ def word_lattice(
 
 def require_lattices(recognizer: Recognizer) -> None:
     """Raise AsrError if a recogniser keeps only the best path."""
+    _ = recognizer.graph  # free text has none
     if recognizer.decoder.pruning.lattice_beam is None:
         raise AsrError("a lattice beam of 0 keeps no lattice", "give a wider one, such as 6")
 
@@ -53,7 +54,7 @@ class Rescorer:
     """
 
     def __init__(self, old: PathArg | NGram, new: PathArg | NGram) -> None:
-        self.old, self.new = (lm if isinstance(lm, NGram) else read_arpa(lm) for lm in (old, new))
+        self.old, self.new = as_ngram(old), as_ngram(new)
 
     def __call__(self, lattice: WordLattice) -> WordLattice:
         return rescored(lattice, self.old, self.new)

@@ -1,16 +1,19 @@
-"""Recognising what comes down a pipe."""
+"""Recognising a pipe, or a file that is to be heard as live audio."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
-from wfst_asr.audio.live import Live
+from wfst_asr.audio.live import Chunk, Layout, Live
 from wfst_asr.audio.pipe import open_pipe
+from wfst_asr.audio.read import read_blocks
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.result import Result
+from wfst_asr.corpus.recordings import Recording
 
 if TYPE_CHECKING:
     from wfst_asr.api.recognizer import Recognizer
+    from wfst_asr.api.stream import Stream
 
 
 def transcribe_pipe(
@@ -20,20 +23,49 @@ def transcribe_pipe(
 
     There is always at least one. Audio that cannot be read gives one with the status `error`.
     """
+    return transcribe_live(recognizer, pipe, sample_rate, always=False)
+
+
+def transcribe_live(
+    recognizer: "Recognizer",
+    source: Recording | IO[bytes] | None,
+    sample_rate: int | None,
+    *,
+    always: bool,
+    **options: Any,
+) -> Iterator[Result]:
+    """As `transcribe_pipe`. With `always`, a file too is live. `options` are those of `stream`."""
+    name, span = "-", None
+    if isinstance(source, Recording):
+        name, span, source = source.source, source.utterance.span, None
+    rate = recognizer.model.frontend.sample_rate
+    stream = recognizer.stream(rate, **options) if always else None  # bad options stop everything
     try:
-        source = open_pipe(pipe, sample_rate)
-        if not isinstance(source, Live):
-            yield replace(recognizer.transcribe(source), audio="-")
-            return
-        layout, count = source.layout, 0
-        stream = recognizer.stream(layout.rate, channels=layout.channels, encoding=layout.encoding)
-        for result in stream.results(source.chunks):
-            if result.status != "partial":
-                count += 1
-                yield replace(result, audio="-")
-        if not stream.seconds:
-            raise AsrError("the pipe ended before any samples came", "check the recorder")
-        if not count:
-            yield replace(stream.finish(), audio="-")
+        audio = open_pipe(source, sample_rate) if name == "-" else name
+        if isinstance(audio, Live):
+            results = _finals(_opened(recognizer, audio.layout, options), audio.chunks)
+        elif stream is not None:
+            results = _finals(stream, read_blocks(audio, rate, sample_rate=sample_rate, span=span))
+        else:
+            results = iter([recognizer.transcribe(audio)])
+        yield from (replace(result, audio=name) for result in results)
     except AsrError as error:
-        yield Result("error", audio="-", reason=str(error))
+        yield Result("error", audio=name, reason=str(error))
+
+
+def _opened(recognizer: "Recognizer", layout: Layout, options: dict[str, Any]) -> "Stream":
+    return recognizer.stream(
+        layout.rate, channels=layout.channels, encoding=layout.encoding, **options
+    )
+
+
+def _finals(stream: "Stream", chunks: Iterable[Chunk]) -> Iterator[Result]:
+    count = 0
+    for result in stream.results(chunks):
+        if result.status != "partial":
+            count += 1
+            yield result
+    if not stream.seconds:
+        raise AsrError("the audio ended before any samples came", "check the recorder")
+    if not count:
+        yield stream.finish()

@@ -1,6 +1,6 @@
 """Spotting keywords and wake phrases, in files and streams."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.audio.live import Chunk, Intake, Layout
@@ -14,6 +14,7 @@ from wfst_asr.grammar.nodes import Choice, Repeat, Rule, Wildcard
 from wfst_asr.grammar.parse import Parser
 from wfst_asr.grammar.tree import Grammar
 from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
+from wfst_asr.lexicon.entries import LexiconsArg
 
 DEFAULT_SENSITIVITY = 0.5
 
@@ -25,7 +26,7 @@ class Spotter:
         phrases: One phrase or several, as written.
         sensitivity: From 0 to 1; higher finds more, with more false alarms. A phrase is reported
             if its confidence is at least 1 - sensitivity.
-        model, lexicon, rules, g2p: As for `Recognizer`.
+        model, lexicon, rules, g2p, language, fast, pretrained: As for `Recognizer`.
     """
 
     def __init__(
@@ -34,9 +35,12 @@ class Spotter:
         *,
         sensitivity: float = DEFAULT_SENSITIVITY,
         model: ModelArg = DEFAULT_MODEL,
-        lexicon: PathArg | Sequence[PathArg] = (),
+        lexicon: LexiconsArg = (),
         rules: PathArg | None = None,
         g2p: PathArg | None = None,
+        language: str | None = None,
+        fast: bool = False,
+        pretrained: PathArg | None = None,
     ) -> None:
         if not 0 <= sensitivity <= 1:
             raise AsrError(f"the sensitivity cannot be {sensitivity}", "give a value from 0 to 1")
@@ -45,18 +49,13 @@ class Spotter:
         model = load_model(model).with_settings(pause_cost=0.0)  # phrases may come at any time
         recognizer = Recognizer(
             Grammar({"phrases": Rule(loop, "phrases")}, ("phrases",)),
-            model=model, lexicon=lexicon, rules=rules, g2p=g2p, lattice_beam=0,
+            model=model, lexicon=lexicon, rules=rules, g2p=g2p, lattice_beam=0, language=language,
+            fast=fast, pretrained=pretrained,
         )  # fmt: skip
         parser = Parser(wanted, recognizer.graph.readings)
-
         if parser.parse([]) is not None:
             raise AsrError("one of the phrases has nothing to say aloud", "write it in words")
-
-        def name(words: Sequence[str]) -> str | None:
-            parse = parser.parse(words)
-            return None if parse is None else " ".join(token[0] for token in parse.tokens)
-
-        self._phrases = Phrases(recognizer.decoder, name)
+        self.phrases = Phrases(recognizer.decoder, parser)
         self._threshold = 1 - sensitivity
         self.sample_rate = recognizer.model.frontend.sample_rate
 
@@ -70,7 +69,7 @@ class Spotter:
     ) -> "SpotterStream":
         """Open a stream for live audio, whose chunks are as for `Recognizer.stream`."""
         intake = Intake(Layout(sample_rate, channels, encoding), self.sample_rate)
-        return SpotterStream(self._phrases, intake, self._threshold)
+        return SpotterStream(self.phrases, intake, self._threshold)
 
 
 class SpotterStream:

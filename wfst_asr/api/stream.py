@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wfst_asr.api.speaker_memory import SpeakerMemory
 from wfst_asr.audio.live import Chunk, Intake, Layout
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.parallel import serial_blas
 from wfst_asr.core.result import Result
+from wfst_asr.decode.commands import NO_SPEECH
+from wfst_asr.decode.decoder import Decoder
 from wfst_asr.decode.endpoint import Endpointing
 from wfst_asr.decode.listener import Listener
+from wfst_asr.decode.spotting import Phrases
+from wfst_asr.decode.wake import WakeListener
 
 if TYPE_CHECKING:
     from wfst_asr.api.recognizer import Recognizer
@@ -22,13 +25,25 @@ class Stream:
     """One live signal, from `Recognizer.stream`. One thread at a time may use it."""
 
     def __init__(
-        self, recognizer: "Recognizer", layout: Layout, waits: Endpointing, *, adapt: bool
+        self,
+        decoder: Decoder,
+        layout: Layout,
+        endpointing: Endpointing,
+        *,
+        adapt: bool,
+        wake: Phrases | None = None,
     ) -> None:
-        self._model = recognizer.model
+        def listen(decoder: Decoder, origin: float) -> Listener:
+            return Listener(decoder, endpointing, adapt=adapt, origin=origin)
+
+        self._model = decoder.model
         self._intake = Intake(layout, self._model.frontend.sample_rate)
-        review = SpeakerMemory().review if adapt else lambda ending: ending.result
-        self._listener = Listener(recognizer.decoder, waits, review)
+        listener = listen(decoder, 0.0)
+        self._listener = WakeListener(decoder, wake, listen) if wake else listener
+        self._silent = "no command followed a wake phrase" if wake else NO_SPEECH
         self._outcome: Result | None = None
+        with serial_blas():
+            decoder.warm_up()
 
     @property
     def seconds(self) -> float:
@@ -62,7 +77,7 @@ class Stream:
         """
         self._end()
         outcome, self._outcome = self._outcome, None
-        return outcome or Result("no_match", reason="no speech was heard", nearest="")
+        return outcome or Result("no_match", reason=self._silent, nearest="")
 
     def results(self, chunks: Iterable[Chunk]) -> Iterator[Result]:
         """Feed every chunk and then flush, yielding each result once, as soon as it is known."""

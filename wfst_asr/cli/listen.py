@@ -11,6 +11,7 @@ from wfst_asr.api.microphone import listen
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.audio.microphone import microphones
 from wfst_asr.cli import options
+from wfst_asr.cli.transcribe import explanation_of
 from wfst_asr.decode.endpoint import Endpointing
 from wfst_asr.evaluate.formats import format_result
 from wfst_asr.interop.models import DEFAULT_MODEL
@@ -28,7 +29,11 @@ def command(
     lexicon: options.Lexicons = None,
     rules: options.Rules = None,
     g2p: options.G2p = None,
+    language: options.Language = None,
+    fast: options.Fast = False,
+    pretrained: options.Pretrained = None,
     lists: options.ListFiles = None,
+    wake: options.Wake = None,
     device: Device = None,
     list_devices: Annotated[bool, Option("--list-devices", help="List the microphones.")] = False,
     format: Annotated[Literal["text", "json"], Option(case_sensitive=False)] = "text",
@@ -56,12 +61,13 @@ def command(
         return
     recognizer = Recognizer(**options.recognizer_arguments(locals()))
     results = listen(
-        recognizer, device=device, seconds=seconds, adapt=adapt, pause=pause, patience=patience
-    )
+        recognizer, device=device, seconds=seconds, adapt=adapt, pause=pause, patience=patience,
+        wake=wake,
+    )  # fmt: skip
     with closing(results):
         for result in results:
             if result.status == "no_match" and format == "text":
-                _log.info("No match: %s.", result.reason)
+                _log.info("No match: %s", explanation_of(result))
             elif partials or result.status != "partial":
                 sys.stdout.write(format_result(result, format))
                 sys.stdout.flush()

@@ -44,6 +44,9 @@ def command(
     lexicon: options.Lexicons = None,
     rules: options.Rules = None,
     g2p: options.G2p = None,
+    language: options.Language = None,
+    fast: options.Fast = False,
+    pretrained: options.Pretrained = None,
     format: Annotated[Literal["text", "json"], Option(case_sensitive=False)] = "text",
     jobs: options.Jobs = None,
 ) -> None:
@@ -54,8 +57,9 @@ def command(
     if bool(audio) == (microphone or device is not None):
         raise AsrError("say where to look", "give either recordings or --microphone")
     spotter = Spotter(
-        phrases, sensitivity=sensitivity, model=model, lexicon=lexicon or (), rules=rules, g2p=g2p
-    )
+        phrases, sensitivity=sensitivity, model=model, lexicon=lexicon or (), rules=rules, g2p=g2p,
+        language=language, fast=fast, pretrained=pretrained,
+    )  # fmt: skip
     if not audio:
         with record(spotter.sample_rate, device=device, seconds=seconds) as live:
             _print("microphone", _follow(spotter, live), format)

@@ -10,7 +10,9 @@ from wfst_asr.cli import options
 
 def command(
     corpus: Annotated[list[Path], Argument(help="Recordings and their text: one corpus or more.")],
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")
+    ],
     model: Annotated[
         str | None, Option("--model", "-m", help="Give this trained model a head, and no more.")
     ] = None,
@@ -36,14 +38,14 @@ def command(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's workers.")
     ] = None,
-    report: Annotated[Path | None, Option(help="Write an HTML page about the run here.")] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write an HTML page about the run here.")
+    ] = None,
     credit: Annotated[str, Option(help="Text about the training data, kept in the model.")] = "",
 ) -> None:
     """Train an acoustic model. If it is stopped, the same command resumes."""
     from wfst_asr.training.train import train
 
-    for path in output, report:
-        options.check_output(path, {})
     train(
         corpus, output=output, lexicon=lexicon, language=language, rules=rules, recipe=recipe,
         jobs=jobs, seed=seed, work=work, scheduler=scheduler, report=report, credit=credit,

@@ -1,8 +1,6 @@
 """`wfst-asr transcribe`."""
 
 import logging
-import os
-import sys
 from collections.abc import Iterable
 from itertools import repeat
 from pathlib import Path
@@ -10,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from wfst_asr.api.batch import Recording, files_for, list_recordings, transcribe_batch
+from wfst_asr.api.batch import transcribe_batch
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.cli import options
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import write_whole
 from wfst_asr.core.result import Result
+from wfst_asr.corpus.recordings import Recording, files_for, list_recordings
 from wfst_asr.evaluate.formats import format_result
 from wfst_asr.interop.models import DEFAULT_MODEL
 
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 Format = Literal["text", "json", "trn", "ctm", "srt", "vtt"]
 LatticeFormat = Literal["slf", "fst", "svg", "png", "pdf", "dot"]
 _SUBTITLES = "srt", "vtt"
-_BROKEN_PIPE = 141  # as a shell reports SIGPIPE
 _log = logging.getLogger(__name__)
 
 
@@ -38,7 +36,14 @@ def command(
     lexicon: options.Lexicons = None,
     rules: options.Rules = None,
     g2p: options.G2p = None,
+    language: options.Language = None,
+    fast: options.Fast = False,
+    pretrained: options.Pretrained = None,
     lists: options.ListFiles = None,
+    stream: Annotated[
+        bool, Option("--stream", help="Hear each file as live audio: a result for each utterance.")
+    ] = False,
+    wake: options.Wake = None,
     format: Annotated[Format, Option(case_sensitive=False)] = "text",
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="DIR", help="Write a file for each input.")
@@ -68,7 +73,7 @@ def command(
     max_active: options.MaxActive = None,
     acoustic_scale: options.AcousticScale = None,
 ) -> None:
-    """Recognise recordings, printing one result for each, in order."""
+    """Recognise recordings: against a grammar, an n-gram or a graph, or else as free text."""
     arguments = options.recognizer_arguments(locals())
     recordings = list_recordings(audio, same_speaker=same_speaker)
     if format in _SUBTITLES and len(recordings) > 1 and output is None:
@@ -77,18 +82,24 @@ def command(
         raise AsrError(f"{format} has no place for --nbest", "use --format text or json")
     files = files_for(recordings, output, format.replace("text", "txt")) if output else repeat(None)
     rescorer = _rescorer(old_lm or lm, rescore) if rescore or old_lm else None
+    if (live := stream or bool(wake)) and (lattice or mbr or rescorer):
+        raise AsrError("a stream keeps no lattice", "leave out --lattice, --mbr and --rescore")
     recognizer = Recognizer(**arguments)
-    if audio == ["-"] and not (format in _SUBTITLES or output or lattice or mbr or rescorer):
-        from wfst_asr.api.pipe import transcribe_pipe
+    whole = format in _SUBTITLES or output
+    if live or (audio == ["-"] and not (whole or lattice or mbr or rescorer)):
+        from wfst_asr.api.pipe import transcribe_live
 
-        results = transcribe_pipe(recognizer, sample_rate=sample_rate)
-        _report(zip(repeat(recordings[0]), results, repeat(None)), format)
+        heard = (
+            transcribe_live(recognizer, each, sample_rate, always=live, wake=wake, adapt=adapt)
+            for each in recordings
+        )
+        _report(zip(recordings, heard, files, strict=False), format)
         return
     results = transcribe_batch(
         recognizer, recordings, sample_rate=sample_rate, jobs=jobs, adapt=adapt, mbr=mbr,
         rescore=rescorer, lattice_folder=lattice, lattice_format=lattice_format,
     )  # fmt: skip
-    _report(zip(recordings, results, files, strict=False), format)
+    _report(zip(recordings, ([result] for result in results), files, strict=False), format)
 
 
 def _rescorer(old: Path | None, new: Path | None) -> "Rescorer":
@@ -100,19 +111,38 @@ def _rescorer(old: Path | None, new: Path | None) -> "Rescorer":
     return Rescorer(old, new)
 
 
-def _report(outcomes: Iterable[tuple[Recording, Result, Path | None]], format: str) -> None:
+def explanation_of(result: Result) -> str:
+    """Return why a result is a `no_match`, with what came nearest and what was heard."""
+    named = ("nearest", result.nearest), ("heard", result.heard)
+    told = "; ".join(f'{name}: "{text}"' for name, text in named if text)
+    return f"{result.reason} ({told})" if told else f"{result.reason}"
+
+
+def _report(
+    outcomes: Iterable[tuple[Recording, Iterable[Result], Path | None]], format: str
+) -> None:
+    """Print each result as it comes; or for a file or subtitles, each recording's at its end."""
     failed = False
-    for recording, result, file in outcomes:
-        if result.status == "error":
-            _log.error("error: %s", result.reason)
-            failed = True
-        elif result.status == "no_match" and format != "json":
-            nearest = f' (nearest: "{result.nearest}")' if result.nearest else ""
-            _log.warning("%s: no match: %s%s", result.audio, result.reason, nearest)
-        text = _formatted(recording, result, format)
+    for recording, results, file in outcomes:
+        kept = []
+        for result in results:
+            if result.status == "error":
+                _log.error("error: %s", result.reason)
+                failed = True
+            elif result.status == "no_match" and format != "json":
+                _log.warning("%s: no match: %s", result.audio, explanation_of(result))
+            if file is None and format not in _SUBTITLES:
+                print(_formatted(recording, result, format), end="", flush=True)
+            else:
+                kept.append(result)
+        if format in _SUBTITLES and len(kept) > 1:
+            words = [word for result in kept for word in result.words]
+            text = " ".join(result.text for result in kept if result.text)
+            kept = [Result("match", text, words=words, audio=kept[0].audio)]
+        text = "".join(_formatted(recording, result, format) for result in kept)
         if file is None:
-            _print(text)
-        elif result.status != "error":
+            print(text, end="", flush=True)
+        elif any(result.status != "error" for result in kept):
             write_whole(file, text)
     if failed:
         raise Exit(1)
@@ -124,12 +154,3 @@ def _formatted(recording: Recording, result: Result, format: str) -> str:
         return "".join(f"{rank}\t{one.confidence:.4f}\t{one.text}\n" for rank, one in ranked)
     named = format != "json" or recording.from_corpus
     return format_result(result, format, name=recording.utterance.id if named else None)
-
-
-def _print(text: str) -> None:
-    try:
-        sys.stdout.write(text)
-        sys.stdout.flush()
-    except BrokenPipeError:  # the reader has seen enough; Python would flush again as it exits
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise Exit(_BROKEN_PIPE) from None

@@ -1,86 +1,108 @@
-"""The result of hearing a sentence of a grammar: its text, slots, confidence, or its rejection."""
+"""The result of decoding one sentence of a grammar."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from wfst_asr.core.phones import SILENCE, phone_of
 from wfst_asr.core.result import Alternative, Result, SlotDetail, Word
 from wfst_asr.core.words import GARBAGE
-from wfst_asr.decode.confidence import gather_evidence, probabilities
-from wfst_asr.decode.decoder import Heard
-from wfst_asr.decode.scrutiny import reconsidered
-from wfst_asr.lattice.sentences import best_sentences
+from wfst_asr.decode.activity import runs_of
+from wfst_asr.decode.hypothesis import Hypothesis
+from wfst_asr.decode.rival import sound_classes
+from wfst_asr.decode.verification import verdict_of
+from wfst_asr.decode.verifier import Verdict
+from wfst_asr.lattice.sentences import best_sentences, sentences_saying
 
 if TYPE_CHECKING:
     from wfst_asr.grammar.slots import Parse
 
-_RIVALS = 6  # sentences that share out the probability, unless more are asked for
+NO_SPEECH = "no speech was heard"
+SEVERAL = "; the audio seems to hold several sentences, and --stream gives a result for each"
+_CANDIDATES = 6  # sentences that share out the probability, unless more are asked for
+_NEGLIGIBLE = 0.002  # a share of the probability
+_BREAK = 0.6  # seconds: of a pause that parts sentences, and of the least speech that is one
 
 
-class _Rival(NamedTuple):
+class _Candidate(NamedTuple):
+    """A sentence of the lattice. A `homophone` of the best one is no ground for doubting it."""
+
     parse: "Parse"
     share: float
+    homophone: bool
 
 
-def command_result(heard: Heard) -> Result:
+def command_result(hypothesis: Hypothesis) -> Result:
     """Return a match, or a `no_match` that says why and what came closest."""
-    decoder, spoken = heard.decoder, heard.spoken()
-    if not len(heard.background):
-        return Result(
-            "no_match", reason="the audio is empty, or too short to hold speech", nearest=""
-        )
-    parse = decoder.compiled.parser.parse(spoken) if heard.path and heard.path.complete else None
+    decoder, spoken, path = hypothesis.decoder, hypothesis.spoken(), hypothesis.path
+    if not len(hypothesis.reference):
+        reason = "the audio is empty, or too short to hold speech"
+        return Result("no_match", reason=reason, nearest="")
+    if path is None:
+        return Result("no_match", reason=NO_SPEECH, nearest="")
+    parse = decoder.compiled.parser.parse(spoken) if path.complete else None
     if parse is None:
-        reason = "no whole sentence of the grammar fits the audio"
-        return Result(
-            "no_match", reason=reason, nearest=" ".join(w for w in spoken if w != GARBAGE)
-        )
-
-    evidence = gather_evidence(heard.segments, heard.background, heard.earlier)
-    word_fits, fit = probabilities(evidence, decoder.model.settings.confidence)
-    fit = reconsidered(fit, heard, evidence)
-    rivals = _rivals(heard, parse)
-    text = _text(parse)
-    confidence = round(
-        fit * sum(r.share for r in rivals if _meaning(r.parse) == _meaning(parse)), 4
-    )
+        nearest = " ".join(word for word in spoken if word != GARBAGE)
+        return _no_match(hypothesis, "no whole sentence of the grammar fits the audio", nearest)
+    verdict, candidates = verdict_of(hypothesis), _candidates(hypothesis, parse)
+    same = (c.share for c in candidates if c.homophone or _meaning(c.parse) == _meaning(parse))
+    confidence = round(verdict.sentence * sum(same), 4)
     if decoder.threshold is not None and confidence < decoder.threshold:
         reason = f"confidence {confidence:.2f} is below the threshold of {decoder.threshold:.2f}"
-        return Result("no_match", confidence=confidence, reason=reason, nearest=text)
+        return replace(_no_match(hypothesis, reason, _text(parse)), confidence=confidence)
+    return replace(_match(hypothesis, parse, verdict, candidates), confidence=confidence)
 
-    frames = heard.segments.word_frames().tolist()
+
+def _no_match(hypothesis: Hypothesis, reason: str, nearest: str) -> Result:
+    runs = runs_of(hypothesis.reference["phone"] != SILENCE)
+    runs = runs / hypothesis.decoder.model.frontend.frame_rate
+    if not len(runs):
+        return Result("no_match", reason=NO_SPEECH, nearest="")
+    groups = np.cumsum(runs[:, 0] - np.append(0, runs[:, 1])[:-1] >= _BREAK)
+    several = (np.bincount(groups, runs[:, 1] - runs[:, 0]) >= _BREAK).sum() > 1
+    return Result("no_match", reason=reason + (SEVERAL if several else ""), nearest=nearest)
+
+
+def _match(
+    hypothesis: Hypothesis, parse: "Parse", verdict: Verdict, candidates: list[_Candidate]
+) -> Result:
+    frames, seconds = hypothesis.segments.word_frames().tolist(), hypothesis.seconds
 
     def span(first: int, end: int) -> tuple[float, float]:
         if first < end:
-            return heard.seconds(frames[first][0]), heard.seconds(frames[end - 1][1])
-        moment = heard.seconds(frames[first - 1][1] if first else frames[0][0] if frames else 0)
+            return seconds(frames[first][0]), seconds(frames[end - 1][1])
+        moment = seconds(frames[first - 1][1] if first else frames[0][0] if frames else 0)
         return moment, moment
 
     def sure_of(first: int, end: int) -> float:
-        """Words are right at least as often as their whole sentence is."""
-        return max(fit, float(word_fits[first:end].min())) if first < end else fit
+        return float(verdict.words[first:end].prod()) if first < end else verdict.sentence
 
-    agreement = _agreement(parse, rivals)
+    agreement = _agreement(parse, candidates)
     words = [
         Word(written, *span(first, end), round(sure_of(first, end) * share, 4))
         for (written, first, end), share in zip(parse.tokens, agreement, strict=True)
-        if written != GARBAGE and first < end
+        if first < end
     ]
     wildcards = {
         name: dict(zip(("start", "end"), span(*parse.slot_spans[name]), strict=True))
         for name in parse.wildcard_slots
     }
     details = {
-        name: _slot_detail(name, value, rivals, sure_of(*parse.slot_spans.get(name, (0, 0))))
+        name: _slot_detail(name, value, candidates, sure_of(*parse.slot_spans.get(name, (0, 0))))
         for name, value in parse.slots.items()
     }
+    count = hypothesis.decoder.options.nbest
     result = Result(
-        "match", text, confidence, parse.rule, parse.slots | wildcards, parse.tags, words,
+        "match", _text(parse), 0.0, parse.rule, parse.slots | wildcards, parse.tags, words,
         slot_details=details,
+        nbest=_alternatives(candidates, verdict.sentence)[:count] if count else None,
     )  # fmt: skip
-    count = decoder.options.nbest
-    return replace(result, nbest=_alternatives(rivals, fit)[:count]) if count else result
+    if not any(word.text == GARBAGE for word in words):
+        return result
+    from wfst_asr.decode.wildcards import with_wildcard_text
+
+    return with_wildcard_text(result, parse, hypothesis)
 
 
 def _text(parse: "Parse") -> str:
@@ -92,32 +114,38 @@ def _meaning(parse: "Parse") -> object:
     return (parse.rule, parse.slots, parse.tags) if parse.slots else _text(parse)
 
 
-def _rivals(heard: Heard, best: "Parse") -> list[_Rival]:
+def _candidates(hypothesis: Hypothesis, best: "Parse") -> list[_Candidate]:
     """Return the sentences that the lattice holds, with their shares of its probability."""
-    decoder, lattice = heard.decoder, heard.lattice
+    decoder, lattice = hypothesis.decoder, hypothesis.lattice
     if lattice is None:
-        return [_Rival(best, 1.0)]
+        return [_Candidate(best, 1.0, True)]
+    arcs = lattice.num_nodes, lattice.source, lattice.target
     costs = lattice.costs(decoder.pruning.acoustic_scale)
-    count = max(_RIVALS, 2 * decoder.options.nbest)
-    found = best_sentences(
-        lattice.num_nodes, lattice.source, lattice.target, lattice.word, costs, count
-    )
+    found = best_sentences(*arcs, lattice.word, costs, max(_CANDIDATES, 2 * decoder.options.nbest))
     shares = np.exp([found[0][1] - cost for _, cost in found])
-    winner, compiled = tuple(heard.segments.words.tolist()), decoder.compiled
-    parses = (
-        best if labels == winner else compiled.parser.parse([compiled.words[n] for n in labels])
-        for labels, _ in found
-    )
-    pairs = zip(parses, (shares / shares.sum()).tolist(), strict=True)
-    return [_Rival(parse, share) for parse, share in pairs if parse is not None]
+    homophones = {tuple(hypothesis.segments.words.tolist())}
+    if shares[1:].sum() > _NEGLIGIBLE:
+        classes = sound_classes(decoder.model.phones.names)
+        sounds = np.where(lattice.mark > 0, classes[phone_of(lattice.mark)], SILENCE)
+        wanted = classes[phone_of(hypothesis.segments.labels)]
+        homophones |= sentences_saying(*arcs, lattice.word, sounds, wanted[wanted != SILENCE])
+    compiled, winner = decoder.compiled, tuple(hypothesis.segments.words.tolist())
+    candidates = []
+    for (labels, _), share in zip(found, (shares / shares.sum()).tolist(), strict=True):
+        parse = (
+            best if labels == winner else compiled.parser.parse([compiled.words[n] for n in labels])
+        )
+        if parse is not None:
+            candidates.append(_Candidate(parse, share, labels in homophones))
+    return candidates
 
 
-def _agreement(best: "Parse", rivals: list[_Rival]) -> list[float]:
+def _agreement(best: "Parse", candidates: list[_Candidate]) -> list[float]:
     """Return, for each written word, the share of the sentences that have it in that place."""
     written = [token[0] for token in best.tokens]
     shares = np.zeros(len(written))
-    for parse, share in rivals:
-        if parse is best:
+    for parse, share, homophone in candidates:
+        if homophone:
             shares += share
             continue
         from rapidfuzz.distance import Indel
@@ -128,22 +156,24 @@ def _agreement(best: "Parse", rivals: list[_Rival]) -> list[float]:
     return shares.tolist()
 
 
-def _slot_detail(name: str, value: Any, rivals: list[_Rival], fit: float) -> SlotDetail:
-    def share_of(wanted: Any) -> float:
-        return round(fit * sum(r.share for r in rivals if r.parse.slots.get(name) == wanted), 4)
+def _slot_detail(name: str, value: Any, candidates: list[_Candidate], fit: float) -> SlotDetail:
+    said = [(value if c.homophone else c.parse.slots.get(name), c.share) for c in candidates]
 
-    others = [other for r in rivals if (other := r.parse.slots.get(name)) not in (value, None)]
+    def share_of(wanted: Any) -> float:
+        return round(fit * sum(share for own, share in said if own == wanted), 4)
+
+    others = [other for other, _ in said if other not in (value, None)]
     if not others:
         return SlotDetail(share_of(value))
     runner_up = max(others, key=share_of)
     return SlotDetail(share_of(value), runner_up, share_of(runner_up))
 
 
-def _alternatives(rivals: list[_Rival], fit: float) -> list[Alternative]:
-    by_text: dict[str, list[_Rival]] = {}
-    for rival in rivals:
-        by_text.setdefault(_text(rival.parse), []).append(rival)
+def _alternatives(candidates: list[_Candidate], fit: float) -> list[Alternative]:
+    by_text: dict[str, list[_Candidate]] = {}
+    for candidate in candidates:
+        by_text.setdefault(_text(candidate.parse), []).append(candidate)
     return [
-        Alternative(text, round(fit * sum(r.share for r in same), 4), same[0].parse.slots)
+        Alternative(text, round(fit * sum(c.share for c in same), 4), same[0].parse.slots)
         for text, same in by_text.items()
     ]

@@ -1,10 +1,10 @@
-"""A model and a graph, ready to hear utterances."""
+"""A model, a graph and options, ready to decode utterances."""
 
-import copy
 import threading
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,18 +12,25 @@ from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
-from wfst_asr.decode.acoustics import Acoustics, Scored
-from wfst_asr.decode.free_phones import FreePhones, free_phones
-from wfst_asr.decode.segments import Segments
-from wfst_asr.features.frontend import Features, Frontend
-from wfst_asr.lattice.states import StateLattice
+from wfst_asr.core.result import Word
+from wfst_asr.decode.acoustics import Acoustics
+from wfst_asr.decode.hypothesis import Hypothesis
+from wfst_asr.decode.pool import SearchPool
+from wfst_asr.decode.rival import Rival
+from wfst_asr.decode.second_pass import WIDER, SecondPass, open_second_pass
+from wfst_asr.decode.session import DecodingSession, hypothesis_of, search_scores
+from wfst_asr.features.frontend import Frontend
 from wfst_asr.model.model import Model
-from wfst_asr.search.search import Path, Pruning, Search
+from wfst_asr.search.search import Pruning
 
 MAX_NBEST = 1000
-_TINY_GRAPH = 1000  # states; so few cost little even if all are active
-_WIDER = 2.0
-_BLOCK_FRAMES = 1024  # bounds the memory that scores take
+NEEDS_WORDS = (
+    "give a grammar (-g), or an n-gram (--lm) that `wfst-asr train-lm` has made from text like "
+    "the speech; or let the second pass run, which `wfst-asr download` prepares"
+)
+_TINY_GRAPH, _TINY_WIDER = 1000, 2.0  # so few states cost little even if all are active
+_SCOUTING_ACTIVE = 300  # enough for a first pass that has only to find the speech and its end
+_opening = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,9 @@ class Options:
         reject: Whether a doubtful sentence gives `no_match`; None means only for a grammar.
         threshold: The confidence below which a sentence is doubtful.
         nbest: How many different sentences to list; 0 lists none.
-        adapt: Whether a recording may be heard twice, the second time adapted to its voice.
+        adapt: Whether a first pass that has the last word may adapt to the voice.
+        fast: Whether to use the first pass alone.
+        pretrained: The second pass's checkpoint, by name or folder.
     """
 
     beam: float | None = None
@@ -61,54 +70,47 @@ class Options:
                 raise AsrError(f"{name} cannot be {value}", f"give a value from {low} to {high}")
 
 
-@dataclass(frozen=True, eq=False)
-class Heard:
-    """What the search made of one utterance.
+class Writer(Protocol):
+    """Gives free text, where the graph only finds the speech."""
 
-    Attributes:
-        path: The best path; None if every path died.
-        lattice: Its rivals, if they were kept.
-        background: (T, 2) as in `Scored`.
-        start, end: The utterance's bounds within the recording, in seconds.
-        features: What was searched, if it is a sentence of a grammar that came in one piece.
-        earlier: The background of frames just before the search began, which count as a pause.
-    """
+    def pieces(
+        self, decoder: "Decoder", blocks: Iterable[Floats], jobs: int | None
+    ) -> Iterator[list[Word]]:
+        """Yield the words of each piece of a recording."""
 
-    decoder: "Decoder"
-    path: Path | None
-    lattice: StateLattice | None
-    background: Floats
-    start: float
-    end: float
-    features: Features | None = None
-    earlier: Floats | None = None
-
-    @cached_property
-    def segments(self) -> Segments:
-        if self.path is None:
-            raise ValueError("there is no path to divide")
-        return Segments.of(self.path)
-
-    def seconds(self, frame: int) -> float:
-        """Return the time, within the recording, at which a frame of the utterance begins."""
-        return round(min(self.start + self.decoder.model.frontend.seconds(frame), self.end), 3)
-
-    def spoken(self) -> list[str]:
-        """Return the best path's words."""
-        words = self.decoder.compiled.words
-        return [] if self.path is None else [words[label] for label in self.segments.words.tolist()]
+    def words(self, hypothesis: Hypothesis) -> list[Word]:
+        """Return the words of one utterance."""
 
 
 class Decoder:
-    """It does not change, so threads may share it."""
+    """It does not change, so threads may share it.
 
-    def __init__(self, model: Model, compiled: CompiledGraph, options: Options) -> None:
+    Attributes:
+        pruning: As the options and the model's settings have it.
+        threshold: None if nothing is rejected.
+        language: The tag of the words' language.
+        writer: What turns speech into free text, if the graph only finds the speech.
+        has_rival: Whether the rival is searched. Under an n-gram, the lattice stands for it.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        compiled: CompiledGraph,
+        options: Options,
+        *,
+        language: str | None = None,
+        writer: Writer | None = None,
+    ) -> None:
         compiled.require_fit(model)
-        self.model, self.compiled, self.options = model, compiled, options
+        self.model, self.compiled, self.options, self.writer = model, compiled, options, writer
+        self.language = getattr(compiled.grammar, "language", None) or language or model.language
         settings, grammar = model.settings, compiled.grammar is not None
+        self.has_rival = grammar or writer is not None
+        self._origin: Decoder | None = None
         beam = settings.grammar_beam if grammar else settings.beam
         if grammar and compiled.graph.num_states <= _TINY_GRAPH:
-            beam *= _WIDER
+            beam *= _TINY_WIDER
         self.pruning = Pruning(
             options.acoustic_scale or settings.acoustic_scale,
             options.beam or beam,
@@ -118,68 +120,101 @@ class Decoder:
         rejects = grammar if options.reject is None else options.reject
         threshold = settings.threshold if options.threshold is None else options.threshold
         self.threshold = threshold if rejects else None
-        self.acoustics = Acoustics(
-            model,
-            compiled.graph.pdfs,
-            stride=settings.stride if grammar else 1,
-            any_silence=grammar,
-        )
-        self._local, self._shared_model = threading.local(), model
+        self.searches = SearchPool(compiled.graph)
+        self._shared: dict[str, Any] = {}  # what is opened on first use, by this and its copies
+        if writer is not None and model.head and options.fast:
+            raise AsrError("free text needs the second pass", NEEDS_WORDS)
+        if options.pretrained is not None:
+            _ = self.second_pass  # a wrong name is an error now, and not for each recording
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (self.model, self.compiled, self.options, self.language, self.writer)
+
+    def _opened(self, name: str, opening: Any) -> Any:
+        if name not in self._shared:
+            with _opening:
+                if name not in self._shared:
+                    self._shared[name] = opening()
+        return self._shared[name]
 
     @property
-    def free_phones(self) -> FreePhones:
-        """The rival that a doubtful sentence must face."""
-        return free_phones(self._shared_model)
+    def second_pass(self) -> SecondPass | None:
+        """None if the first pass decides. The checkpoint is fetched when this is first read."""
+        if self.options.fast:
+            return None
+        return self._opened("second", lambda: open_second_pass(self.model, self.options.pretrained))
+
+    @property
+    def rival(self) -> Rival:
+        return self._opened("rival", lambda: Rival(self.model))
+
+    @property
+    def acoustics(self) -> Acoustics:
+        """Scores the graph's pdfs. Only an n-gram that the first pass decides needs every frame."""
+
+        def opening() -> Acoustics:
+            coarse = self.compiled.grammar is not None or self.second_pass is not None
+            stride = self.model.settings.stride if coarse else 1
+            return Acoustics(
+                self.model, self.compiled.graph.pdfs, stride=stride, any_silence=coarse
+            )
+
+        return self._opened("acoustics", opening)
+
+    @cached_property
+    def first_pruning(self) -> Pruning:
+        if self.second_pass is None:
+            return self.pruning
+        active = min(self.pruning.max_active, _SCOUTING_ACTIVE)
+        return replace(self.pruning, max_active=active, lattice_beam=None)
+
+    @cached_property
+    def final_pruning(self) -> Pruning:
+        """Of the pass that decides."""
+        widened = self.second_pass is not None and self.options.beam is None
+        return replace(self.pruning, beam=self.pruning.beam * (WIDER if widened else 1))
+
+    def warm_up(self) -> None:
+        """Load now what the first utterance of a stream would otherwise wait for."""
+        if self.has_rival:
+            _ = self.rival
+        if self.second_pass is not None:
+            _ = self.second_pass.whisper.tokenizer
+
+    def changed(self, model: Model | None = None, **options: Any) -> "Decoder":
+        """Return a decoder of the same graph, with another model or other options."""
+        chosen = replace(self.options, **options)
+        return _rebuilt(model or self.model, self.compiled, chosen, self.language, self.writer)
+
+    @property
+    def origin(self) -> "Decoder":
+        """The decoder that this one came from by `with_frontend`, or else itself."""
+        return self._origin or self
 
     def with_frontend(self, frontend: Frontend) -> "Decoder":
-        """Return a decoder that hears through another frontend, and shares scorer and searches."""
-        changed = copy.copy(self)
-        changed.model = replace(self.model, frontend=frontend)
+        """Return a decoder with another front end, which shares this one's scorers and searches."""
+        changed = object.__new__(Decoder)
+        vars(changed).update(
+            vars(self), model=replace(self.model, frontend=frontend), _origin=self.origin
+        )
         return changed
 
-    def hearing(self, start: float = 0.0) -> "Hearing":
-        """Begin an utterance on this thread's own search, which ends any that it was hearing."""
-        if not hasattr(self._local, "search"):
-            self._local.search = Search(self.compiled.graph, self.pruning)
-        return Hearing(self, self._local.search, start)
+    def decode(self, samples: Floats, start: float = 0.0) -> Hypothesis:
+        """Decode a whole clip of mono samples at the model's rate."""
+        with DecodingSession(self, start) as session:
+            session.feed(samples, last=True)
+            return session.hypothesis()
 
-    def hear(self, samples: Floats, start: float = 0.0) -> Heard:
-        """Search a whole clip of mono samples at the model's rate."""
-        hearing = self.hearing(start)
-        hearing.feed(self.model.frontend.features(samples))
-        return hearing.heard(start + len(samples) / self.model.frontend.sample_rate)
+    def decode_scores(self, scores: Floats) -> Hypothesis:
+        """Decode (T, every pdf) log-likelihoods."""
+        frames, every = np.arange(len(scores)), np.ones(len(scores), bool)
+        with self.searches.borrowed(self.pruning) as search:
+            reference = search_scores(self, search, scores, frames, every)
+            span = 0.0, self.model.frontend.seconds(len(scores))
+            return hypothesis_of(self, search if len(scores) else None, reference, span, None)
 
 
-class Hearing:
-    """One utterance in progress."""
-
-    def __init__(self, decoder: Decoder, search: Search, start: float) -> None:
-        self.decoder, self.search, self.start = decoder, search, start
-        self._background = [np.empty((0, 2), np.float32)]
-        self._features: Features | None = None
-        search.reset()
-
-    def feed(self, features: Features) -> None:
-        """Score and search the features of a whole clip, or of one piece of a long one."""
-        wanted = self.decoder.compiled.grammar is not None and not self.search.frame
-        self._features = features if wanted else None
-        score: Callable[[Features, bool], Scored] = self.decoder.acoustics.open()
-        for begin in range(0, len(features.values), _BLOCK_FRAMES):
-            block = slice(begin, begin + _BLOCK_FRAMES)
-            last = block.stop >= len(features.values)
-            self.advance(score(Features(features.values[block], features.loud[block]), last))
-
-    def advance(self, scored: Scored) -> None:
-        """Search frames that have been scored already."""
-        self.search.advance(scored.scores, scored.rows)
-        self._background.append(scored.background)
-
-    def heard(self, end: float, *, finished: bool = True) -> Heard:
-        """Return the outcome so far. One that is not `finished` has no lattice."""
-        search = self.search
-        wanted = finished and search.pruning.lattice_beam is not None
-        path, lattice = search.best_path(finished=finished), search.lattice() if wanted else None
-        self._background = [np.concatenate(self._background)]
-        return Heard(
-            self.decoder, path, lattice, self._background[0], self.start, end, self._features
-        )
+def _rebuilt(
+    model: Model, compiled: CompiledGraph, options: Options, language: str, writer: Writer | None
+) -> Decoder:
+    return Decoder(model, compiled, options, language=language, writer=writer)

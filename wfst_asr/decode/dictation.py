@@ -1,23 +1,21 @@
-"""The result of hearing free text, under an n-gram or a foreign graph."""
+"""The result of decoding free text, under an n-gram or a foreign graph."""
 
 import heapq
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from wfst_asr.core.result import Alternative, Result, Word
-from wfst_asr.core.words import fold
-from wfst_asr.decode.confidence import gather_evidence, probabilities
-from wfst_asr.decode.decoder import Heard
+from wfst_asr.decode.hypothesis import Hypothesis
+from wfst_asr.decode.text import is_doubtful, text_of, text_result
+from wfst_asr.decode.verifier import Features, verify, with_posteriors, word_features
 from wfst_asr.lattice.words import WordLattice, is_spoken
 
-# Posteriors are too sure, since the right word may not be in the lattice at all. This logistic
-# map was fitted on LibriSpeech's dev-clean-2 and AN4's training set, which nearly agree on it.
-_SLOPE, _SHIFT, _DOUBT = 0.68, -0.35, 0.003
-_UNKNOWN = "<unk>"  # a foreign graph may write it; it holds its place in the text alone
+_SLACK = 2.0  # determinising at the search's own lattice beam loses paths that the search had kept
 
 
 class _Choice(NamedTuple):
@@ -27,86 +25,78 @@ class _Choice(NamedTuple):
     texts: Any
 
 
-# Determinising at the search's own lattice beam loses rivals that the search had kept.
-_SLACK = 2.0
+def lattice_of(
+    hypothesis: Hypothesis, rescore: Callable[[WordLattice], WordLattice] | None = None
+) -> WordLattice:
+    """Return the word lattice of one piece. If the search kept no path, it is a pause.
 
-
-def lattice_of(heard: Heard) -> WordLattice:
-    """Return the word lattice of one piece. If the search kept no path, it is a pause."""
-    decoder, scale = heard.decoder, heard.decoder.pruning.acoustic_scale
-    if heard.lattice is None:
-        return WordLattice.pause((heard.start, heard.end), scale)
+    After a second pass under an n-gram, the words that Whisper's decoder proposes cost less.
+    """
+    decoder, scale = hypothesis.decoder, hypothesis.decoder.pruning.acoustic_scale
+    if hypothesis.lattice is None:
+        return WordLattice.pause((hypothesis.start, hypothesis.end), scale)
     words, beam = decoder.compiled.words, decoder.options.lattice_beam + _SLACK
-    return WordLattice.of(heard.lattice, words, scale, beam=beam, clock=heard.seconds)
+    lattice = WordLattice.of(hypothesis.lattice, words, scale, beam=beam, clock=hypothesis.seconds)
+    lattice = rescore(lattice) if rescore else lattice
+    if hypothesis.windows and decoder.compiled.grammar is None and len(lattice.nbest(2)) > 1:
+        from wfst_asr.decode.guidance import guided
+
+        return guided(lattice, hypothesis)
+    return lattice
 
 
 def dictation_result(
-    pieces: Iterable[Heard],
+    pieces: Iterable[Hypothesis],
     *,
-    lattices: Callable[[Heard], WordLattice] = lattice_of,
+    lattices: Callable[[Hypothesis], WordLattice] = lattice_of,
     mbr: bool = False,
 ) -> Result:
     """Return the words of a recording's consecutive pieces as one result.
-
-    Its confidence is the probability that every word is right. Rejection drops each piece whose
-    words are on average less likely than the threshold, since any long text has some error.
 
     Args:
         lattices: Gives each piece's lattice, and so can keep it or rescore it.
         mbr: Whether to take the words of least risk in place of the best path.
     """
-    words: list[Word] = []
-    doubted: list[Word] = []
-    choices, count = [_Choice(0.0, None)], 0
-    for heard in pieces:
-        lattice, threshold = lattices(heard), heard.decoder.threshold
-        if heard.lattice is None:
-            own = _fitting_words(heard)
-        else:
-            own = list(map(_calibrated, lattice.mbr() if mbr else lattice.best_path()))
-        if threshold is not None and own:
-            fits = _fitting_words(heard) or own
-            if min(fmean(word.confidence for word in each) for each in (own, fits)) < threshold:
-                doubted += own
-                continue
-        words += own
-        if count := heard.decoder.options.nbest:
-            found = lattice.nbest(2 * count) if heard.lattice else []
-            choices = _extended(choices, _text(own), found, 2 * count)
-    if not words:
-        reason = (
-            "the words heard are too unlikely to be right" if doubted else "no speech was heard"
-        )
-        return Result("no_match", reason=reason, nearest=_text(doubted))
-    confidence = math.prod(word.confidence for word in words)
-    nbest = _alternatives(choices, confidence)[:count] if count else None
-    known = [word for word in words if fold(word.text) != _UNKNOWN]
-    return Result("match", _text(words), round(confidence, 4), words=known, nbest=nbest)
+    pieces = iter(pieces)
+    first = next(pieces)
+    threshold, count = first.decoder.threshold, first.decoder.options.nbest
+    choices = [_Choice(0.0, None)]
+
+    def texts(hypotheses: Iterable[Hypothesis]) -> Iterator[list[Word]]:
+        nonlocal choices
+        for hypothesis in hypotheses:
+            lattice = lattices(hypothesis)
+            words, features = dictated_words(hypothesis, lattice, mbr=mbr)
+            chances = verify("lattice", features).words.round(4).tolist() if words else []
+            words = [replace(w, confidence=c) for w, c in zip(words, chances, strict=True)]
+            if count and not is_doubtful(words, threshold):
+                found = lattice.nbest(2 * count) if hypothesis.lattice else []
+                choices = _extended(choices, text_of(words), found, 2 * count)
+            yield words
+
+    result = text_result(texts(chain([first], pieces)), threshold)
+    if count and result.status == "match":
+        return replace(result, nbest=_alternatives(choices, result.confidence)[:count])
+    return result
 
 
-def _text(words: list[Word]) -> str:
-    return " ".join(word.text for word in words)
-
-
-def _calibrated(word: Word) -> Word:
-    odds = (
-        math.exp(_SHIFT) * ((word.confidence + _DOUBT) / (1 - word.confidence + _DOUBT)) ** _SLOPE
-    )
-    return replace(word, confidence=round(odds / (1 + odds), 4))
-
-
-def _fitting_words(heard: Heard) -> list[Word]:
-    """Return the best path's words, judged only by how well they fit the audio."""
-    if heard.path is None:
-        return []
-    evidence = gather_evidence(heard.segments, heard.background)
-    fits, _ = probabilities(evidence, heard.decoder.model.settings.confidence)
-    frames = heard.segments.word_frames().tolist()
-    return [
-        Word(text, heard.seconds(first), heard.seconds(end), round(fit, 4))
-        for text, (first, end), fit in zip(heard.spoken(), frames, fits.tolist(), strict=True)
-        if is_spoken(text)
-    ]
+def dictated_words(
+    hypothesis: Hypothesis, lattice: WordLattice, *, mbr: bool = False
+) -> tuple[list[Word], Features]:
+    """Return a piece's words, and the features of the path's word at the time of each."""
+    if hypothesis.path is None or not len(frames := hypothesis.segments.word_frames()):
+        return [], {}
+    times = [tuple(map(hypothesis.seconds, ends)) for ends in frames.tolist()]
+    if hypothesis.lattice is None:
+        pairs = zip(hypothesis.spoken(), times, strict=True)
+        words = [Word(text, start, end, 0.5) for text, (start, end) in pairs if is_spoken(text)]
+    else:
+        words = lattice.mbr() if mbr else lattice.best_path()
+    middles = [((word.start or 0) + (word.end or 0)) / 2 for word in words]
+    nearest = np.searchsorted([end for _, end in times], middles).clip(max=len(times) - 1)
+    own = word_features(hypothesis.segments, hypothesis.reference, hypothesis.decoder.model)
+    shares = None if hypothesis.lattice is None else np.array([word.confidence for word in words])
+    return words, with_posteriors({name: values[nearest] for name, values in own.items()}, shares)
 
 
 def _extended(

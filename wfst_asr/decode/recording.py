@@ -1,46 +1,46 @@
 """Decoding a recording of any length in bounded memory."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
-
-import numpy as np
 
 from wfst_asr.audio.pauses import cut_at_pauses
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.parallel import in_order
 from wfst_asr.core.result import Result
-from wfst_asr.decode.decoder import Decoder, Heard
+from wfst_asr.decode.decoder import Decoder
+from wfst_asr.decode.hypothesis import Hypothesis
+from wfst_asr.decode.results import result_of
+from wfst_asr.decode.session import DecodingSession
+from wfst_asr.decode.speakers import for_clip
+from wfst_asr.decode.text import text_result
+
+LONGEST_PIECE = 40.0
+"""Seconds. A longer recording is cut at its pauses."""
 
 
-def hear_recording(
+def transcribe_recording(
     decoder: Decoder, blocks: Iterable[Floats], jobs: int | None = 1
-) -> Iterator[Heard]:
-    """Cut audio at its pauses and search it: `jobs` pieces at a time, or as one sentence."""
-    frontend, rate = decoder.model.frontend, decoder.model.frontend.sample_rate
-    pieces = cut_at_pauses(blocks, rate, longest=40.0)
+) -> Result:
+    """Return the result for blocks of mono samples at the model's rate."""
+    if decoder.writer is not None:
+        return text_result(decoder.writer.pieces(decoder, blocks, jobs), decoder.threshold)
+    return result_of(decoder, decode_recording(decoder, blocks, jobs))
+
+
+def decode_recording(
+    decoder: Decoder, blocks: Iterable[Floats], jobs: int | None = 1
+) -> Iterator[Hypothesis]:
+    """Yield a hypothesis for each piece, `jobs` at a time; or under a grammar, one for them all."""
+    rate = decoder.model.frontend.sample_rate
+    pieces = cut_at_pauses(blocks, rate, longest=LONGEST_PIECE)
     if decoder.compiled.grammar is None:
-        yield from in_order(lambda piece: decoder.hear(piece[1], piece[0] / rate), pieces, jobs)
+
+        def decode(piece: tuple[int, Floats]) -> Hypothesis:
+            return for_clip(decoder, piece[1]).decode(piece[1], piece[0] / rate)
+
+        yield from in_order(decode, pieces, jobs)
         return
-    opening = list(islice(pieces, 2))
-    if len(opening) == 1:
-        yield decoder.hear(opening[0][1])
-        return
-    hearing, length, bank = decoder.hearing(), 0, frontend.filterbank
-    left_over = np.empty(0, np.float32)  # so that frames stay evenly spaced across a cut
-    for at, piece in chain(opening, pieces):
-        length, samples = at + len(piece), np.concatenate([left_over, piece])
-        hearing.feed(frontend.features(samples))
-        left_over = samples[bank.count_frames(len(samples)) * bank.frame_shift :]
-    yield hearing.heard(length / rate)
-
-
-def result_of(decoder: Decoder, pieces: Iterable[Heard]) -> Result:
-    """Return the result for what `hear_recording` yielded, or for one `Heard` in a list."""
-    if decoder.compiled.grammar is None:
-        from wfst_asr.decode.dictation import dictation_result
-
-        return dictation_result(pieces)
-    from wfst_asr.decode.commands import command_result
-
-    (heard,) = pieces
-    return command_result(heard)
+    with DecodingSession(decoder) as session:
+        for _, samples in pieces:
+            session.feed(samples, last=True)
+        hypothesis = session.hypothesis()
+    yield hypothesis

@@ -1,6 +1,6 @@
 """Where a path's phones and words lie. Boundaries come from position marks, not word labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,10 @@ class Segments:
         words = path.words
         count = min(len(first), len(end), len(words))
         return cls(labels, path.frames[bounds], loglike, first[:count], end[:count], words[:count])
+
+    def only(self, words: slice | Indices) -> "Segments":
+        """Return the same phones, with only some of the words."""
+        return replace(self, first=self.first[words], end=self.end[words], words=self.words[words])
 
     @property
     def pauses(self) -> Indices:

@@ -6,20 +6,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
-from wfst_asr.core.parallel import in_order
 from wfst_asr.core.progress import track
 from wfst_asr.core.result import Result
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.corpus.read import Utterance, read_corpus
 from wfst_asr.diagnostics.check import SentenceReport, check
 from wfst_asr.model.model import Model
+
+if TYPE_CHECKING:
+    from wfst_asr.api.recognizer import Recognizer
 
 CERTAINTY = 0.95
 """The probability with which a bound on the false-accept rate holds."""
@@ -129,7 +130,7 @@ class Calibration:
 
 
 def calibrate(
-    recognizer: Recognizer,
+    recognizer: "Recognizer",
     *corpora: PathArg | Sequence[Utterance],
     rate: float = 0.01,
     jobs: int | None = None,
@@ -139,7 +140,7 @@ def calibrate(
     A clip is wanted if its text is a sentence of the grammar. All others are unwanted, and so is
     every clip of a corpus that has no texts, such as a plain folder of recordings.
     """
-    if recognizer.graph.grammar is None:
+    if recognizer.grammar is None:
         raise AsrError("only a grammar tells wanted speech from the rest", "give one with -g")
     if not 1e-9 <= rate < 1:
         raise AsrError(f"the false-accept rate cannot be {rate}", "give 0.01 for one in a hundred")
@@ -203,7 +204,7 @@ def _clips(corpus: PathArg | Sequence[Utterance]) -> Sequence[Utterance]:
 
 
 def _try_all(
-    recognizer: Recognizer, clips: Sequence[Utterance], jobs: int | None
+    recognizer: "Recognizer", clips: Sequence[Utterance], jobs: int | None
 ) -> Iterator[Trial | str]:
     """Yield each clip's trial, or why it could not be read."""
     lenient, grammar = recognizer.with_options(reject=False), recognizer.graph.grammar
@@ -213,14 +214,12 @@ def _try_all(
     def parse(text: str | None) -> SentenceReport:
         return check(grammar, text) if grammar and text else SentenceReport("no_match")
 
-    def attempt(clip: Utterance) -> Trial | str:
-        try:
-            result = lenient.transcribe(clip.audio, span=clip.span)
-        except AsrError as error:
-            return str(error)
+    results = track(lenient.transcribe_all(clips, jobs=jobs), "Recognising", total=len(clips))
+    for clip, result in zip(clips, results, strict=True):
+        if result.status == "error":
+            yield result.reason or ""
+            continue
         said = parse(clip.text)
         right = means_the_same(result, said, wildcards=wildcards)
         confidence = result.confidence if result.status == "match" else None
-        return Trial(str(clip.audio), result.text, said.status == "match", right, confidence)
-
-    return track(in_order(attempt, clips, jobs), "Recognising", total=len(clips))
+        yield Trial(str(clip.audio), result.text, said.status == "match", right, confidence)

@@ -3,27 +3,31 @@
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from wfst_asr.api.recognizer import Recognizer, name_of
 from wfst_asr.audio.find import RAW_SUFFIXES
 from wfst_asr.audio.health import AudioHealth, examine
 from wfst_asr.audio.read import AudioSource, describe_audio, read_audio, read_blocks
+from wfst_asr.compiler.build import build_graph
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.parallel import serial_blas
-from wfst_asr.core.phones import phone_of
+from wfst_asr.core.phones import SILENCE, phone_of
 from wfst_asr.core.result import Phone, Result, Span, Word
 from wfst_asr.core.words import GARBAGE, fold
-from wfst_asr.decode.confidence import gather_evidence, probabilities
-from wfst_asr.decode.decoder import Heard
-from wfst_asr.decode.recording import result_of
+from wfst_asr.decode.decoder import Decoder
+from wfst_asr.decode.hypothesis import Hypothesis
+from wfst_asr.decode.results import result_of
+from wfst_asr.decode.verification import verdict_of
 from wfst_asr.diagnostics.calibrate import means_the_same
 from wfst_asr.diagnostics.check import check
 from wfst_asr.grammar.load import grammar_from_phrases
+
+if TYPE_CHECKING:
+    from wfst_asr.api.recognizer import Recognizer
 
 MAX_SECONDS = 40.0
 POOR_FIT = 0.5
@@ -137,7 +141,7 @@ class Explanation:
 
 
 def explain(
-    recognizer: Recognizer,
+    recognizer: "Recognizer",
     audio: AudioSource,
     sample_rate: int | None = None,
     *,
@@ -148,19 +152,22 @@ def explain(
 
     `text` is what was really said, if that is known.
     """
-    recognizer = recognizer.with_options(adapt=False)  # so that all costs are of the same features
+    _ = recognizer.graph  # free text has none to explain
+    decoder = recognizer.decoder
     rate = recognizer.model.frontend.sample_rate
     recorded, own_rate = _read(audio, sample_rate, rate, span)
     samples = read_audio(recorded, rate, sample_rate=own_rate)
     with serial_blas():
-        heard, wide = recognizer.decoder.hear(samples), _widened(recognizer).decoder.hear(samples)
-        result = replace(result_of(heard.decoder, [heard]), audio=name_of(audio))
-        wider = result_of(wide.decoder, [wide])
+        hypothesis, wide = decoder.decode(samples), _widened(decoder).decode(samples)
+        name = str(audio) if isinstance(audio, str | PathLike) else None
+        result = replace(result_of(decoder, [hypothesis]), audio=name)
+        wider = result_of(wide.decoder, [wide], tell_heard=False)
         # An unfinished path that is cheaper than any sentence is no loss, and explains more.
-        lost = wide.spoken() != heard.spoken() and (
-            _cost(wide) < _cost(heard) or (wider.status, result.status) == ("match", "no_match")
+        lost = wide.spoken() != hypothesis.spoken() and (
+            _cost(wide) < _cost(hypothesis)
+            or (wider.status, result.status) == ("match", "no_match")
         )
-        best = wide if lost else heard
+        best = wide if lost else hypothesis
         expected = None if text is None else _expect(recognizer, text, samples, best)
     health = examine(recorded, own_rate)
     return Explanation(result, _fit(best), wider if lost else None, expected, health, recorded)
@@ -184,78 +191,83 @@ def _read(
     return np.concatenate(blocks), rate
 
 
-def _widened(recognizer: Recognizer) -> Recognizer:
-    beam, active = _WIDER_NGRAM if recognizer.graph.grammar is None else _WIDER_GRAMMAR
-    pruning = recognizer.decoder.pruning
-    usual = recognizer.with_options(beam=None, max_active=None).decoder.pruning
-    return recognizer.with_options(
+def _widened(decoder: Decoder) -> Decoder:
+    beam, active = _WIDER_NGRAM if decoder.compiled.grammar is None else _WIDER_GRAMMAR
+    pruning, usual = (
+        decoder.final_pruning,
+        decoder.changed(beam=None, max_active=None).final_pruning,
+    )
+    return decoder.changed(
         beam=beam * max(pruning.beam, usual.beam),
         max_active=active * max(pruning.max_active, usual.max_active),
     )
 
 
-def _cost(heard: Heard) -> float:
-    return np.inf if heard.path is None else heard.path.cost
+def _cost(hypothesis: Hypothesis) -> float:
+    return np.inf if hypothesis.path is None else hypothesis.path.cost
 
 
-def _fit(heard: Heard) -> Fit:
-    if heard.path is None or not len(heard.background):
+def _fit(hypothesis: Hypothesis) -> Fit:
+    if hypothesis.path is None:
         return Fit([], False, [], None)
-    segments, model = heard.segments, heard.decoder.model
-    evidence = gather_evidence(segments, heard.background)
-    chances = probabilities(evidence, model.settings.confidence)[0].tolist()
-    times = [heard.seconds(frame) for frame in segments.frames.tolist()]
+    segments, model = hypothesis.segments, hypothesis.decoder.model
+    chances = verdict_of(hypothesis).words.tolist()
+    times = [hypothesis.seconds(frame) for frame in segments.frames.tolist()]
     names = [model.phones.names[phone] for phone in phone_of(segments.labels)]
     phones = list(map(Phone, names, times, times[1:]))
-    rows = zip(heard.spoken(), segments.first, segments.end, chances, strict=True)
+    rows = zip(hypothesis.spoken(), segments.first, segments.end, chances, strict=True)
     words = [
         Word(word, times[first], times[end], round(chance, 4), phones=tuple(phones[first:end]))
         for word, first, end, chance in rows
     ]
-    cost = -heard.decoder.pruning.acoustic_scale * float(heard.path.loglike.sum())
-    return Fit(words, heard.path.complete, _unexplained(heard), round(cost, 2))
+    cost = -hypothesis.decoder.pruning.acoustic_scale * float(hypothesis.path.loglike.sum())
+    return Fit(words, hypothesis.path.complete, _unexplained(hypothesis), round(cost, 2))
 
 
-def _unexplained(heard: Heard) -> list[Span]:
-    """Return the stretches between words that sound more like speech than like silence."""
-    speech, worded = (
-        heard.background[:, 0] > heard.background[:, 1],
-        np.zeros(len(heard.background)),
-    )
-    for first, end in heard.segments.word_frames():
+def _unexplained(hypothesis: Hypothesis) -> list[Span]:
+    """Return the stretches between words in which there is speech."""
+    reference = hypothesis.reference
+    speech, worded = reference["speech"] > reference["silence"], np.zeros(len(reference))
+    if hypothesis.decoder.has_rival:
+        speech &= reference["phone"] != SILENCE
+    for first, end in hypothesis.segments.word_frames():
         speech[first:end], worded[first] = False, 1
     frames = np.flatnonzero(speech)
-    lull = _LONGEST_LULL / np.diff([heard.decoder.model.frontend.seconds(n) for n in (0, 1)])[0]
+    lull = _LONGEST_LULL * hypothesis.decoder.model.frontend.frame_rate
     breaks = (np.diff(frames) > lull) | (np.diff(worded.cumsum()[frames]) > 0)
     runs = np.split(frames, np.flatnonzero(breaks) + 1) if len(frames) else []
-    spans = (Span(heard.seconds(int(run[0])), heard.seconds(int(run[-1]) + 1)) for run in runs)
+    spans = (
+        Span(hypothesis.seconds(int(run[0])), hypothesis.seconds(int(run[-1]) + 1)) for run in runs
+    )
     return [span for span in spans if span.end - span.start >= _SHORTEST_SPEECH]
 
 
-def _expect(recognizer: Recognizer, text: str, samples: Floats, heard: Heard) -> Expected:
+def _expect(
+    recognizer: "Recognizer", text: str, samples: Floats, hypothesis: Hypothesis
+) -> Expected:
     """Force `text` over the clip, and find whether the recogniser could have returned it."""
     if not text.strip():
         raise AsrError("the expected text is empty", "give the words that were said")
-    request, compiled = recognizer.request, recognizer.graph
-    forcer = Recognizer(
-        grammar_from_phrases([text]), model=recognizer.model, lexicon=request.lexicons,
-        rules=request.rules, g2p=request.g2p, acoustic_scale=heard.decoder.pruning.acoustic_scale,
-    )  # fmt: skip
-    if compiled.grammar is None:  # which scores every frame
-        forcer = forcer.with_model(recognizer.model.with_settings(stride=1))
-    fit = _fit(_widened(forcer).decoder.hear(samples))
+    compiled, decoder, model = recognizer.graph, hypothesis.decoder, recognizer.model
+    sentence = grammar_from_phrases([text])
+    request = replace(recognizer.request, grammar=sentence, lm=None, graph=None, lists={})
+    if compiled.grammar is None and decoder.second_pass is None:  # which scores every frame
+        model = model.with_settings(stride=1)
+    graph = build_graph(replace(request, language=recognizer.language), model)
+    forcing = Decoder(model, graph, decoder.options, language=recognizer.language)
+    fit = _fit(_widened(forcing).decode(samples))
     if compiled.grammar is None:
         known = set(map(fold, compiled.words))
         lacking = ", ".join(word.text for word in fit.words if fold(word.text) not in known)
         outside = f"The language model lacks these words: {lacking}." if lacking else None
-        return Expected(text, fit, outside, fold(fit.text) == fold(" ".join(heard.spoken())))
+        return Expected(text, fit, outside, fold(fit.text) == fold(" ".join(hypothesis.spoken())))
     said = check(compiled.grammar, text)
     if said.status == "no_match":
         could = f" It could go on with: {', '.join(said.expected)}." if said.expected else ""
         outside = f"The grammar lacks the expected sentence: {said.reason}.{could}"
         return Expected(text, fit, outside, False)
-    lenient = recognizer.with_options(reject=False).decoder
-    nearest = result_of(lenient, [replace(heard, decoder=lenient)])
+    lenient = decoder.changed(reject=False)
+    nearest = result_of(lenient, [replace(hypothesis, decoder=lenient)])
     same = means_the_same(nearest, said, wildcards=GARBAGE in compiled.words)
     return Expected(text, fit, None, same)
 

@@ -13,11 +13,17 @@ from wfst_asr.emissions.base import Scorer, StreamScorer
 
 Halves = NDArray[np.float16]
 PATCH, GROUP, STRIDE = 8, 3, 2
+_WEIGHTS = "entry", "taps", "expand", "contract", "exit", "patches", "groups", "merge"
 
 
 def count_groups(bands: int) -> int:
     """Return at how many places along frequency the second convolution is applied."""
     return ((bands - PATCH) // STRIDE + 1 - GROUP) // STRIDE + 1
+
+
+def _finite(weights: Halves) -> bool:
+    """Read the exponents' bits, which takes a tenth of the time of `np.isfinite` on halves."""
+    return int((weights.view(np.uint16) & 0x7FFF).max(initial=0)) < 0x7C00
 
 
 def _absent() -> Halves:
@@ -80,7 +86,7 @@ class Network:
             and within(self.speech, 0, 2)
             and self.speech.any()
             and (not self.patches.size or self._convolutions_fit())
-            and all(np.isfinite(weights).all() for weights in self._weights.values())
+            and all(map(_finite, (getattr(self, name) for name in _WEIGHTS)))
         ):
             raise ValueError("the network's weights must be finite and fit each other")
 
@@ -107,8 +113,7 @@ class Network:
 
     @cached_property
     def _weights(self) -> dict[str, Any]:
-        names = "entry", "taps", "expand", "contract", "exit", "patches", "groups", "merge"
-        return {name: getattr(self, name).astype(np.float32) for name in names}
+        return {name: getattr(self, name).astype(np.float32) for name in _WEIGHTS}
 
     def streams(self, pdfs: Indices) -> Callable[[], StreamScorer]:
         """Return a function that opens a scorer, of one row a step, for one utterance."""

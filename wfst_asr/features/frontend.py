@@ -67,7 +67,7 @@ def repeat_edges(frames: Floats, before: int, after: int) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Frontend:
-    """How a model hears.
+    """Computes a model's features from samples: normalised cepstra, spliced and transformed.
 
     Attributes:
         usual: (bands,) mean log spectrum of the training speech, relative to its level: or,
@@ -121,6 +121,11 @@ class Frontend:
     @property
     def sample_rate(self) -> int:
         return self.filterbank.sample_rate
+
+    @property
+    def frame_rate(self) -> float:
+        """Frames a second."""
+        return self.filterbank.sample_rate / self.filterbank.frame_shift
 
     @property
     def norm(self) -> Norm:
@@ -234,10 +239,6 @@ class FeatureStream:
         self._samples = np.empty(0, np.float32)
         self._cepstra = np.empty((0, frontend.basis.shape[1]), np.float32)
         self._loud = np.empty(0, bool)
-
-    def loosen(self) -> None:
-        """Get ready for a voice that may be louder or softer, or in another place."""
-        self._normaliser.robust.loosen()
 
     def feed(self, samples: Floats, last: bool = False) -> Features:
         """Take more samples and return the frames that are now complete; all of them if `last`."""

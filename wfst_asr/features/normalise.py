@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wfst_asr.core.arrays import Bools, Doubles, Floats, frozen
+from wfst_asr.core.arrays import Bools, Doubles, Floats, Ints, frozen
 from wfst_asr.core.jit import arithmetic_kernel
 
 LOOKAHEAD = 8
@@ -20,6 +20,8 @@ _DECIBEL = np.log(10) / 10
 _QUIETEST = 1e-2  # added to each band: far below the rounding noise of 16-bit audio
 _NOISE_BLOCK, _NOISE_BLOCKS = 25, 6  # the noise floor is the minimum over 1.5 s
 _OVERSUBTRACTION, _LEAST_GAIN = 2.0, 0.15
+_DROPOUT_FRAMES = 3  # a frame of digital silence, and those that overlap it
+_TONE, _TONE_BANDS = 30.0, 3  # a steady band this many times above those this far off is a tone
 _ASSUMED_HEADROOM, _ASSUMED_FRAMES = 20 * _DECIBEL, 3.0  # the level until speech is heard
 _SHAPE_FRAMES = 60.0  # speech frames at which half of the channel's shape is removed
 _RETENTION = 1 - 1 / 3000  # the causal form forgets with a time constant of 30 s
@@ -51,30 +53,49 @@ class Normalised(NamedTuple):
 
 @arithmetic_kernel
 def _suppress(
-    power: Floats, frame: int, smooth: Floats, minima: Floats, clean: Floats, floor: Floats
+    power: Floats, counts: Ints, smooth: Floats, minima: Floats, clean: Floats, floor: Floats
 ) -> None:
     # `minima` is a ring of each block's minimum, and its last row is the minimum over the ring.
-    # The last column of `smooth` and `minima` follows the sum of the bands.
+    # The last column of `smooth` and `minima` follows the sum of the bands that hold no tone.
+    # `counts` has the frames tracked so far, and those that a dropout has still to pass.
     f32, bands = np.float32, power.shape[1]
+    noise = minima[_NOISE_BLOCKS]
     for t in range(len(power)):
-        block = (frame + t) // _NOISE_BLOCK % _NOISE_BLOCKS
-        if (frame + t) % _NOISE_BLOCK == 0:
+        total = f32(0)
+        for band in range(bands):
+            total += power[t, band]
+        counts[1] = _DROPOUT_FRAMES if total < f32(_QUIETEST) * bands else max(counts[1] - 1, 0)
+        if counts[1]:  # zeros say nothing of the noise, nor do the frames that overlap them
+            for band in range(bands):
+                clean[t, band] = f32(_LEAST_GAIN) * power[t, band] + f32(_QUIETEST)
+            floor[t] = noise[bands] if counts[0] else total + f32(_QUIETEST) * bands
+            continue
+        frame = counts[0]
+        counts[0] += 1
+        recent = minima[frame // _NOISE_BLOCK % _NOISE_BLOCKS]
+        if frame % _NOISE_BLOCK == 0:
             for band in range(bands + 1):
-                minima[block, band] = minima[_NOISE_BLOCKS, band] = 3e38
+                recent[band] = noise[band] = 3e38
                 for other in range(_NOISE_BLOCKS):
-                    minima[_NOISE_BLOCKS, band] = min(minima[-1, band], minima[other, band])
-        recent, noise = minima[block], minima[_NOISE_BLOCKS]
-        fresh, total = max(f32(0.4), f32(1 / (frame + t + 1))), f32(0)
+                    noise[band] = min(noise[band], minima[other, band])
+        fresh, total = max(f32(0.4), f32(1 / (frame + 1))), f32(0)
         for band in range(bands):
             smooth[band] += fresh * (power[t, band] + f32(_QUIETEST) - smooth[band])
-            total += smooth[band]
-        smooth[bands] = total
-        for band in range(bands + 1):
             recent[band] = min(recent[band], smooth[band])
             noise[band] = min(noise[band], smooth[band])
-        for band in range(bands):
             reduced = power[t, band] - f32(_OVERSUBTRACTION) * noise[band]
             clean[t, band] = max(reduced, f32(_LEAST_GAIN) * power[t, band]) + f32(_QUIETEST)
+        for band in range(bands):
+            below, above = abs(band - _TONE_BANDS), min(band + _TONE_BANDS, bands - 1)
+            below = min(below, bands - 1)
+            if noise[band] > f32(_TONE) * max(noise[below], noise[above]):
+                # What subtraction leaves of a tone would still drown the speech.
+                around = f32(0.5) * (clean[t, below] + clean[t, above])
+                clean[t, band] = max(power[t, band] - f32(_OVERSUBTRACTION) * noise[band], around)
+            else:
+                total += smooth[band]
+        smooth[bands] = total
+        recent[bands], noise[bands] = min(recent[bands], total), min(noise[bands], total)
         floor[t] = noise[bands]
 
 
@@ -86,7 +107,7 @@ def _leaky_sums(values: Doubles, carried: Doubles) -> None:
             values[t, column] = carried[column]
 
 
-class _Heard(NamedTuple):
+class _Denoised(NamedTuple):
     clean: Floats  # (T, bands) power less noise
     energy: Floats  # (T,) log of its sum
     floor: Floats  # (T,) log energy of the noise
@@ -99,18 +120,17 @@ class _Heard(NamedTuple):
 
 class _NoiseTracker:
     def __init__(self, bands: int, denoise: bool) -> None:
-        self._frame, self._denoise = 0, denoise
+        self._counts, self._denoise = np.zeros(2, np.int32), denoise
         self._smooth = np.zeros(bands + 1, np.float32)
         self._minima = np.full((_NOISE_BLOCKS + 1, bands + 1), 3e38, np.float32)
 
-    def hear(self, power: Floats) -> _Heard:
+    def feed(self, power: Floats) -> _Denoised:
         clean, floor = np.empty(power.shape, np.float32), np.empty(len(power), np.float32)
-        _suppress(frozen(power, np.float32), self._frame, self._smooth, self._minima, clean, floor)
-        self._frame += len(power)
+        _suppress(frozen(power, np.float32), self._counts, self._smooth, self._minima, clean, floor)
         energy = np.einsum("ij->i", clean)
         weight = np.maximum(np.cbrt(energy) - np.cbrt(floor), 0)
         clean = clean if self._denoise else power + np.float32(_QUIETEST)
-        return _Heard(clean, np.log(energy), np.log(floor), weight)
+        return _Denoised(clean, np.log(energy), np.log(floor), weight)
 
 
 def _level(sums: Doubles, floor: Floats) -> Doubles:
@@ -139,40 +159,42 @@ def _offset(sums: Doubles, spectra: np.ndarray, level: Doubles, norm: Norm) -> F
     return (level[..., None] + shape).astype(np.float32)
 
 
-def _loud(heard: _Heard, level: Doubles) -> Bools:
-    return (heard.weight > 0) & (heard.energy > level - _AUDIBLE)
+def _loud(denoised: _Denoised, level: Doubles) -> Bools:
+    return (denoised.weight > 0) & (denoised.energy > level - _AUDIBLE)
 
 
-def _survey(power: Floats, norm: Norm) -> tuple[_Heard, Doubles, Doubles, Floats]:
+def _survey(power: Floats, norm: Norm) -> tuple[_Denoised, Doubles, Doubles, Floats]:
     tracker = _NoiseTracker(power.shape[1], norm.denoise)
-    tracker.hear(power[: _NOISE_BLOCK * _NOISE_BLOCKS][::-1])  # know the floor from the first frame
-    heard = tracker.hear(power)
-    sums = heard.sums().sum(axis=0)
-    level = _level(sums, heard.floor.mean())
-    return heard, sums, level, _masked_log(heard.clean, level, norm)
+    live = np.einsum("ij->i", power) >= _QUIETEST * power.shape[1]
+    opening = power[min(live.argmax() + _DROPOUT_FRAMES * (not live[0]), len(power) - 1) :]
+    tracker.feed(opening[: _NOISE_BLOCK * _NOISE_BLOCKS][::-1])  # know the floor from the start
+    denoised = tracker.feed(power)
+    sums = denoised.sums().sum(axis=0)
+    level = _level(sums, denoised.floor.mean())
+    return denoised, sums, level, _masked_log(denoised.clean, level, norm)
 
 
 def speech_shape(power: Floats) -> Floats:
     """Return a clip's mean log spectrum of speech, relative to its level."""
-    heard, sums, _, logs = _survey(power, Norm(power[0] * 0))
-    return _shape(sums, heard.weight @ logs)[0].astype(np.float32)
+    denoised, sums, _, logs = _survey(power, Norm(power[0] * 0))
+    return _shape(sums, denoised.weight @ logs)[0].astype(np.float32)
 
 
 def common_shape(powers: Iterable[Floats], norm: Norm) -> Floats:
     """Return the `speech_shape` of many clips, which is near the usual one if they say little."""
     weighted, total = np.zeros(len(norm.usual)), np.full(1, 1e-9)
     for power in filter(len, powers):
-        heard, sums, _, logs = _survey(power, norm)
-        shape, frames = _shape(sums, heard.weight @ logs)
+        denoised, sums, _, logs = _survey(power, norm)
+        shape, frames = _shape(sums, denoised.weight @ logs)
         weighted, total = weighted + frames * shape, total + frames
     return _believed(weighted / total, total, norm.usual).astype(np.float32)
 
 
 def normalise(power: Floats, norm: Norm) -> Normalised:
     """Normalise (T, bands) powers, T > 0, by the whole clip."""
-    heard, sums, level, logs = _survey(power, norm)
-    logs -= _offset(sums, heard.weight @ logs, level, norm)
-    return Normalised(logs, _loud(heard, level))
+    denoised, sums, level, logs = _survey(power, norm)
+    logs -= _offset(sums, denoised.weight @ logs, level, norm)
+    return Normalised(logs, _loud(denoised, level))
 
 
 class CausalNormaliser:
@@ -182,33 +204,27 @@ class CausalNormaliser:
         self._norm, usual = norm, norm.usual
         self._tracker = _NoiseTracker(len(usual), norm.denoise)
         self._sums, self._spectra = np.zeros(3), np.zeros(len(usual))
-        self._waiting = self._tracker.hear(np.empty((0, len(usual)), np.float32))
+        self._waiting = self._tracker.feed(np.empty((0, len(usual)), np.float32))
         self._level, self._offset = np.zeros(1), np.zeros((1, len(usual)), np.float32)
-
-    def loosen(self) -> None:
-        """Make all that has been heard count as one frame, since another voice may be next."""
-        kept = 1 / max(_shape(self._sums, self._spectra)[1].item(), 1)
-        self._sums *= kept
-        self._spectra *= kept
 
     def feed(self, power: Floats, last: bool = False) -> Normalised:
         """Take the next frames and return those that are now complete; all of them if `last`."""
-        heard = self._tracker.hear(power)
-        sums = heard.sums()
+        denoised = self._tracker.feed(power)
+        sums = denoised.sums()
         _leaky_sums(sums, self._sums)
-        level = _level(sums, heard.floor)
-        logs = _masked_log(heard.clean, level, self._norm)
-        spectra = (heard.weight[:, None] * logs).astype(np.float64)
+        level = _level(sums, denoised.floor)
+        logs = _masked_log(denoised.clean, level, self._norm)
+        spectra = (denoised.weight[:, None] * logs).astype(np.float64)
         _leaky_sums(spectra, self._spectra)
         offset = np.concatenate([self._offset, _offset(sums, spectra, level, self._norm)])
         level = np.concatenate([self._level, level])
         self._level, self._offset = level[-1:], offset[-1:]
 
         delayed = len(self._waiting.clean)
-        heard = _Heard(*map(np.concatenate, zip(self._waiting, heard, strict=True)))
-        ready = len(heard.clean) if last else max(0, len(heard.clean) - LOOKAHEAD)
-        self._waiting = _Heard(*(column[ready:] for column in heard))
-        heard = _Heard(*(column[:ready] for column in heard))
+        denoised = _Denoised(*map(np.concatenate, zip(self._waiting, denoised, strict=True)))
+        ready = len(denoised.clean) if last else max(0, len(denoised.clean) - LOOKAHEAD)
+        self._waiting = _Denoised(*(column[ready:] for column in denoised))
+        denoised = _Denoised(*(column[:ready] for column in denoised))
         ahead = np.minimum(np.arange(ready) + (LOOKAHEAD + 1 - delayed), len(power))
-        values = _masked_log(heard.clean, level[ahead], self._norm) - offset[ahead]
-        return Normalised(values, _loud(heard, level[ahead]))
+        values = _masked_log(denoised.clean, level[ahead], self._norm) - offset[ahead]
+        return Normalised(values, _loud(denoised, level[ahead]))

@@ -42,13 +42,6 @@ SETTINGS = Settings(
     grammar_beam=25.0,
     silence_probability=1 - 2**-53,  # as near to certain as a setting may be
     stride=1,
-    # Fitted with wav2vec2-base-960h to noisy orders, short commands and altered read sentences.
-    confidence=(
-        *(3.47, 1.49, -0.4, 0.88),
-        *(2.66, 0.99, 0.87, -2.02),
-        *(4.76, -6.42, 0.09, 0.12),
-        *(3.76, -10.88, 1.38, 0.85),
-    ),
 )
 
 _PAUSE = [[1, 0], [1, 1]]

@@ -5,6 +5,8 @@ import numpy as np
 from wfst_asr.core.arrays import Doubles, Indices, Ints, frozen
 from wfst_asr.core.jit import kernel
 
+_MOST_HOMOPHONES = 64
+
 
 @kernel
 def _keep_best(
@@ -69,3 +71,23 @@ def best_sentences(
             labels.append(label)
         sentences.append((tuple(reversed(labels)), total))
     return sentences
+
+
+def sentences_saying(
+    num_nodes: int, source: Ints, target: Ints, word: Ints, phone: Indices, wanted: Indices
+) -> set[tuple[int, ...]]:
+    """Return the label sequences of the paths whose phones, 0 aside, are just the `wanted` ones.
+
+    At most _MOST_HOMOPHONES ways to reach a node are followed. Arcs are as for `best_sentences`.
+    """
+    expected = [*wanted.tolist(), -1]
+    ways: dict[int, set[tuple[int, tuple[int, ...]]]] = {0: {(0, ())}}
+    arcs = zip(source.tolist(), target.tolist(), word.tolist(), phone.tolist(), strict=True)
+    for before, after, label, sound in arcs:
+        for said, labels in ways.get(before, ()):
+            if (
+                sound in (0, expected[said])
+                and len(ways.setdefault(after, set())) < _MOST_HOMOPHONES
+            ):
+                ways[after].add((said + (sound > 0), (*labels, label) if label else labels))
+    return {labels for said, labels in ways.get(num_nodes - 1, ()) if said == len(wanted)}

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wfst_asr.audio.read import AudioSource, read_audio
 from wfst_asr.core import container
-from wfst_asr.core.arrays import Ints, freeze_fields
+from wfst_asr.core.arrays import Floats, Ints, freeze_fields
 from wfst_asr.core.files import PathArg
+from wfst_asr.core.parallel import serial_blas
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, PhoneSet, Position, label_of
 from wfst_asr.emissions.base import Emissions, emissions_from_arrays
 from wfst_asr.emissions.network import Network
@@ -111,6 +113,17 @@ class Model:
         """Equal for models whose pdfs mean the same, so that they can share graphs."""
         return container.checksum(json.dumps(self.phones.names), _arrays_of(self.tree, "tree"))
 
+    def features(self, audio: AudioSource, sample_rate: int | None = None) -> Floats:
+        """Return the (frames, dimension) features of a file, or of samples at `sample_rate`."""
+        samples = read_audio(audio, self.frontend.sample_rate, sample_rate=sample_rate)
+        return self.frontend.features(samples).values
+
+    def scores(self, audio: AudioSource, sample_rate: int | None = None) -> Floats:
+        """Return the first pass's (frames, pdfs) log-likelihoods, for `decode_scores`."""
+        score = self.emissions.scorer(np.arange(self.tree.num_pdfs))
+        with serial_blas():
+            return score(self.features(audio, sample_rate))
+
     def save(self, path: PathArg) -> None:
         """Write the model to one file, whole or not at all."""
         arrays: dict[str, NDArray[Any]] = {"lexicon": self.packed_lexicon}
@@ -149,6 +162,7 @@ class Model:
 
             options = manifest["frontend"]
             filterbank = Filterbank(**options.pop("filterbank"))
+            manifest["settings"].pop("confidence", None)  # 0.1.0's weights, of another scheme
             head = manifest.get("head")
             return cls(
                 frontend=Frontend(filterbank, **arrays("frontend"), **options),

@@ -18,8 +18,6 @@ class Settings:
         pause_cost: Of a pause of a second or more within a sentence of a grammar.
         garbage_bonus: Added to the garbage pdf's log-likelihood where a graph uses it.
         stride: Against a grammar, one frame in this many is scored and stands for the others.
-        confidence: The 16 weights of `decode.confidence`, and perhaps the 10 of
-            `decode.scrutiny`; empty for the usual ones.
         threshold: Sentences of a grammar with less confidence than this are rejected.
     """
 
@@ -34,23 +32,16 @@ class Settings:
     pause_cost: float = 0.0
     garbage_bonus: float = 0.0
     stride: int = 2
-    confidence: tuple[float, ...] = ()
     threshold: float = 0.2
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "confidence", tuple(self.confidence))
-        numbers = [value for value in astuple(self) if not isinstance(value, tuple)]
         counts = self.max_active, self.grammar_max_active, self.stride
         if not (
-            all(
-                math.isfinite(value) and abs(value) < 2**31
-                for value in (*numbers, *self.confidence)
-            )
+            all(math.isfinite(value) and abs(value) < 2**31 for value in astuple(self))
             and all(isinstance(count, int) and count > 0 for count in counts)
             and min(self.acoustic_scale, self.beam, self.grammar_beam) > 0
             and 0 <= self.silence_probability < 1
             and self.pause_cost >= 0
             and 0 <= self.threshold <= 1
-            and len(self.confidence) in (0, 16, 26)
         ):
             raise ValueError("a decoding setting is out of range")

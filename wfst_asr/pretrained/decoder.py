@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from wfst_asr.core.arrays import Floats, offsets_of
-from wfst_asr.pretrained.encoder import MAX_ROWS, Encoding
+from wfst_asr.pretrained.encoder import MAX_ROWS
 from wfst_asr.pretrained.layers import Weights, attend
 
 MAX_TOKENS = 448
@@ -50,18 +50,18 @@ class TextDecoder:
         self._layers = [weights.within(f"layers.{index}") for index in range(num_layers)]
         self.embeddings = weights["embed_tokens.weight"]
 
-    def attending_to(self, encoding: Encoding) -> Context:
-        """Return the context before any token.
+    def attending_to(self, output: Floats) -> Context:
+        """Return the context of an encoder's output, before any token.
 
         The decoder knows that speech has ended only by the padding after it, and without any it
         repeats itself. So the rows that 30 s of padding would have had follow the real ones.
         """
-        rows = len(encoding.output)
+        rows = len(output)
         first = max(-(-rows // _PADDING_STRIDE), _FIRST_PADDING)
         audio = [
             (np.hstack([keys, more_keys[:, first:]]), np.hstack([values, more_values[:, first:]]))
             for (keys, values), (more_keys, more_values) in zip(
-                self._cross(encoding.output), self._padding, strict=True
+                self._cross(output), self._padding, strict=True
             )
         ]
         bias = np.zeros(audio[0][0].shape[1], np.float32)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wfst_asr.core.arrays import Floats
 from wfst_asr.pretrained.decoder import MAX_TOKENS
-from wfst_asr.pretrained.encoder import ROW_RATE, Encoding
+from wfst_asr.pretrained.encoder import ROW_RATE
 from wfst_asr.pretrained.whisper import Whisper
 
 _TOKENS_A_SECOND, _SPARE_TOKENS = 10, 8  # nobody speaks so fast, so more is a loop
@@ -20,15 +21,15 @@ class Generated(NamedTuple):
     ended: bool
 
 
-def generate(whisper: Whisper, encodings: Sequence[Encoding], language: str) -> list[Generated]:
-    """Return the likeliest token after each token, for several clips in step."""
+def generate(whisper: Whisper, outputs: Sequence[Floats], language: str) -> list[Generated]:
+    """Return the likeliest token after each token, for several clips' `Encoding.output` in step."""
     decoder, opening = whisper.decoder, whisper.opening(language)
     limits = [
-        min(_SPARE_TOKENS + len(e.output) * _TOKENS_A_SECOND // ROW_RATE, MAX_TOKENS - len(opening))
-        for e in encodings
+        min(_SPARE_TOKENS + len(each) * _TOKENS_A_SECOND // ROW_RATE, MAX_TOKENS - len(opening))
+        for each in outputs
     ]
-    found = [Generated([], [], False) for _ in encodings]
-    contexts = {index: decoder.attending_to(each) for index, each in enumerate(encodings)}
+    found = [Generated([], [], False) for _ in outputs]
+    contexts = {index: decoder.attending_to(each) for index, each in enumerate(outputs)}
     while contexts:
         latest = [found[index].tokens[-1:] or opening for index in contexts]
         hidden, grown = decoder.read(list(contexts.values()), latest)

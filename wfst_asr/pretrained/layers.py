@@ -80,7 +80,7 @@ def gelu(x: Floats) -> Floats:
 
 
 def by_head(x: Floats) -> Floats:
-    return x.reshape(len(x), -1, HEAD_WIDTH).transpose(1, 0, 2)
+    return x.reshape(len(x), x.shape[1] // HEAD_WIDTH, HEAD_WIDTH).transpose(1, 0, 2)
 
 
 def attend(queries: Floats, keys: Floats, values: Floats, bias: Floats | None = None) -> Floats:

@@ -71,7 +71,7 @@ def network(
         frontend=replace(frontend, basis=plain[:, :-1], transform=plain),
         emissions=layers.export(model.garbage_pdf, priors, speech),
         speaker_adapted=None,
-    ).with_settings(acoustic_scale=0.16, beam=16.0, grammar_beam=28.0, confidence=(), word_cost=0.0)
+    ).with_settings(acoustic_scale=0.16, beam=16.0, grammar_beam=28.0, word_cost=0.0)
 
 
 def optimise(

@@ -1,5 +1,6 @@
 """The stage that trains a head on a frozen Whisper encoder, which gives a model a second pass."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
@@ -8,7 +9,7 @@ import numpy as np
 
 from wfst_asr.audio.read import find_audio, read_audio
 from wfst_asr.core.arrays import Floats
-from wfst_asr.core.errors import require_extra
+from wfst_asr.core.errors import AsrError, require_extra
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.phones import SILENCE, phone_of
 from wfst_asr.core.progress import track
@@ -32,6 +33,7 @@ _PRIOR_SCALE = 0.8  # dividing by the whole prior would make rare states too che
 _VOICES, _VOICE_FRAMES = 120, 600
 _HOURS = 2.0, 40.0  # the least and the most that are heard, unless a recipe says
 _EPOCHS = 10
+_log = logging.getLogger(__name__)
 
 
 def pretrained(
@@ -100,7 +102,12 @@ def _store_samples(shard: Shard, utterances: Sequence[Utterance], bank: Filterba
 
 
 def _read(folder: PathArg | None) -> list[Floats]:
-    recordings = (read_audio(file, RATE) for file in find_audio([folder] if folder else []))
+    recordings = []
+    for file in find_audio([folder] if folder else []):
+        try:
+            recordings.append(read_audio(file, RATE))
+        except AsrError as error:
+            _log.warning("Left out %s", error)
     return [samples for samples in recordings if samples.any()]
 
 

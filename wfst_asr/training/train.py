@@ -24,9 +24,10 @@ from wfst_asr.features.frontend import Frontend
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.hmm.topology import Topology
 from wfst_asr.interop.models import ModelArg, load_model
-from wfst_asr.lexicon.entries import Lexicon, is_english
-from wfst_asr.lexicon.read import english_lexicon, read_lexicon
-from wfst_asr.lexicon.rules import Rules, read_rules
+from wfst_asr.lexicon.entries import Lexicon, LexiconsArg, is_english, lexicon_sources
+from wfst_asr.lexicon.overlay import as_lexicon
+from wfst_asr.lexicon.read import english_lexicon
+from wfst_asr.lexicon.rules import Rules, RulesArg, as_rules
 from wfst_asr.lexicon.spoken import looks_english
 from wfst_asr.lexicon.stored import lexicon_to_text
 from wfst_asr.model.model import Model, pack_lexicon
@@ -53,9 +54,9 @@ def train(
     output: PathArg | None = None,
     model: ModelArg | None = None,
     pretrained: PathArg | None = None,
-    lexicon: PathArg | Sequence[PathArg] | None = None,
+    lexicon: LexiconsArg = None,
     language: str = "en",
-    rules: PathArg | None = None,
+    rules: RulesArg | None = None,
     recipe: PathArg | Sequence[Step] = "default",
     jobs: int | None = None,
     seed: int = 0,
@@ -90,14 +91,14 @@ def train(
         load_whisper(steps[-1].get("checkpoint", DEFAULT_CHECKPOINT))
     if not 0 <= seed < 2**63:
         raise AsrError(f"{seed} cannot be a seed", "give a whole number from 0 upward")
-    corpora, lexicons = _listed(corpus), _listed(lexicon or ())
+    corpora, lexicons = _listed(corpus), lexicon_sources(lexicon)
     inputs = [i for i in (*corpora, *lexicons, rules, recipe) if isinstance(i, str | os.PathLike)]
     for path in filter(None, (output, report)):
         check_writable(path, inputs)
     if output and report and Path(output).resolve() == Path(report).resolve():
         raise AsrError(f"the model and the report would both be {output}", "name two files")
-    entries = {word: ways for path in lexicons for word, ways in read_lexicon(path).items()}
-    context_rules = [read_rules(rules)] if rules else []
+    entries = {word: ways for each in lexicons for word, ways in as_lexicon(each).items()}
+    context_rules = [as_rules(rules)] if rules else []
     utterances = _utterances_of(corpora)
     identity = {
         "corpus": corpus_fingerprint(utterances),

@@ -22,7 +22,8 @@ from wfst_asr.decode.align.locate import Locator
 from wfst_asr.decode.align.sound import Sound, pieces_of
 from wfst_asr.decode.align.text import Text
 from wfst_asr.decode.align.window import LOST_SECONDS, Run, Window, search_window
-from wfst_asr.decode.confidence import gather_evidence, probabilities
+from wfst_asr.decode.rival import background_reference
+from wfst_asr.decode.verifier import verify, with_posteriors, word_features
 from wfst_asr.model.model import Model
 
 Adapter = Callable[[Floats, Indices, Indices], tuple[Model, Floats]]
@@ -188,8 +189,8 @@ class _Follower:
         trail.best_gain = max(trail.best_gain, *(run.gain for run in runs))
         leads = window.leads().clip(*_LEAD_LIMITS)
         trail.support += sum(leads[run.first : min(run.end, words)].sum() for run in runs)
-        evidence = gather_evidence(segments, window.background)
-        sure = probabilities(evidence, self.model.settings.confidence)[0].round(4).tolist()
+        features = word_features(segments, background_reference(window.background), self.model)
+        sure = verify("lattice", with_posteriors(features, None)).words.round(4).tolist()
         times = window.sound.times[segments.frames].round(3).tolist()
         phones = [
             Phone(names[phone], *span)

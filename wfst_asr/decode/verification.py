@@ -1,0 +1,53 @@
+"""Gathering a hypothesis's evidence for the verifier, and no more of it than can matter."""
+
+import numpy as np
+
+from wfst_asr.core.arrays import Bools, Doubles
+from wfst_asr.core.words import GARBAGE, fold
+from wfst_asr.decode.hypothesis import Hypothesis
+from wfst_asr.decode.verifier import (
+    Verdict,
+    pause_features,
+    verify,
+    with_decoder,
+    with_posteriors,
+    word_features,
+)
+
+HOPELESS, SURE = 0.003, 0.97  # outside these, the decoder does not change a sentence's fate
+
+
+def verdict_of(hypothesis: Hypothesis) -> Verdict:
+    """Verify a path's words. What fills a wildcard or an n-gram slot of a grammar is not judged."""
+    parts = hypothesis.segments, hypothesis.reference, hypothesis.decoder.model
+    words, pauses, free = word_features(*parts), pause_features(*parts), _free_words(hypothesis)
+    if not hypothesis.decoder.has_rival:
+        return verify("lattice", with_posteriors(words, None))
+    verdict = verify("first_pass" if hypothesis.windows is None else "head", words, pauses)
+    open_question = HOPELESS < verdict.sentence < SURE and not free.any()
+    if open_question and (margins := decoder_margins(hypothesis)) is not None:
+        verdict = verify("decoder", *with_decoder(words, pauses, margins))
+    beside = np.append(free, False) | np.append(False, free)
+    return Verdict(np.where(free, 1, verdict.words), np.where(beside, 1, verdict.pauses))
+
+
+def decoder_margins(hypothesis: Hypothesis) -> Doubles | None:
+    """Return `forced.margins`, if one window of a second pass holds the whole sentence."""
+    decoder, frames = hypothesis.decoder, hypothesis.segments.word_frames()
+    if not (hypothesis.windows and len(frames) and (second := decoder.second_pass)):
+        return None
+    from wfst_asr.pretrained.forced import margins
+
+    for window in hypothesis.windows if second.whisper.knows(decoder.language) else ():
+        if window.first <= frames[0, 0] and frames[-1, 1] <= window.end:
+            return margins(second.whisper, window.output, hypothesis.spoken(), decoder.language)
+    return None
+
+
+def _free_words(hypothesis: Hypothesis) -> Bools:
+    compiled, spoken = hypothesis.decoder.compiled, hypothesis.spoken()
+    if compiled.grammar is None or not compiled.grammar.ngrams:
+        return np.array([word == GARBAGE for word in spoken], bool)
+    own = set(map(fold, compiled.grammar.tokens()))
+    own.update(word for ways in compiled.readings.values() for way in ways for word in way)
+    return np.array([fold(word) not in own for word in spoken], bool)
