@@ -28,6 +28,8 @@ from wfst_asr.compiler.build import build_graph
 from wfst_asr.compiler.request import GraphRequest
 from wfst_asr.core.order import topological_order
 from wfst_asr.decode.dictation import lattice_of
+from wfst_asr.decode.rival import background_reference
+from wfst_asr.decode.session import hypothesis_of
 from wfst_asr.features.frontend import Features
 
 AN4 = DATA.parent / "peers" / "kaldi-an4"
@@ -79,9 +81,11 @@ def decode(task: Task, lattice_beam: float, limit: int | None = None) -> tuple[f
     ).decoder
     found, lattices = {}, {}
     for name, values in list(matrices(task.features))[:limit]:
-        hearing = decoder.hearing()
-        hearing.feed(Features(values, np.ones(len(values), bool)))
-        heard = hearing.heard(len(values) / 100)
+        scored = decoder.acoustics.score_some(Features(values, np.ones(len(values), bool)), None)
+        with decoder.searches.borrowed(decoder.pruning) as search:
+            search.advance(scored.scores, scored.rows)
+            reference = background_reference(scored.background)
+            heard = hypothesis_of(decoder, search, reference, (0, len(values) / 100), None)
         found[name] = [word.upper() for word in heard.spoken()]
         if lattice_beam:
             lattices[name] = lattice_of(heard)

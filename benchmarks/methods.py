@@ -19,7 +19,7 @@ import numpy as np
 import wfst_asr as asr
 from benchmarks.processes import timed
 from benchmarks.tasks import DATA
-from wfst_asr.api.speakers import transcribe_corpus
+from wfst_asr.api.batch import transcribe_corpus
 from wfst_asr.api.train_text import train_lm
 from wfst_asr.core.phones import phone_of
 from wfst_asr.evaluate.score import Score

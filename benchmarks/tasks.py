@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,18 +19,38 @@ _KITCHEN_DECIBELS = 6, 9, 12, 15, 18, 21, 24
 _ENERGY_FRAME = 2048
 
 
-def coffee_orders(noisy: bool = False) -> Iterator[tuple[Floats, dict[str, str]]]:
+def coffee_orders(
+    noisy: bool = False, part: slice = slice(None)
+) -> Iterator[tuple[Floats, dict[str, str]]]:
     """Yield each order's samples at RATE and its slots; with `noisy`, in kitchen noise."""
-    folder, rng = COFFEE.parent, np.random.default_rng(0)
-    kitchen = asr.read_audio(folder / "kitchen.flac", RATE)
-    for index, (name, slots) in enumerate(json.loads((folder / "slots.json").read_text()).items()):
-        speech = asr.read_audio(folder / name, RATE)
-        if noisy:
-            noise = kitchen[rng.integers(len(kitchen) - len(speech)) :][: len(speech)]
-            ratio = 10 ** (_KITCHEN_DECIBELS[index % 7] / 10)
-            speech = speech + noise * float(np.sqrt(_loudest(speech) / _loudest(noise) / ratio))
-            speech *= 0.5 / np.abs(speech).max()
-        yield speech, slots
+    orders = json.loads((COFFEE.parent / "slots.json").read_text()).items()
+    for index, (name, slots) in list(enumerate(orders))[part]:
+        speech = asr.read_audio(COFFEE.parent / name, RATE)
+        yield in_kitchen(speech, _KITCHEN_DECIBELS[index % 7], index) if noisy else speech, slots
+
+
+def in_kitchen(speech: Floats, decibels: float, seed: int) -> Floats:
+    kitchen = _kitchen()
+    noise = kitchen[np.random.default_rng(seed).integers(len(kitchen) - len(speech)) :][: len(speech)]
+    mixed = speech + noise * float(np.sqrt(_loudest(speech) / _loudest(noise) / 10 ** (decibels / 10)))
+    return mixed * np.float32(0.5 / np.abs(mixed).max())
+
+
+def across_a_room(speech: Floats, seed: int, response: Floats | None = None) -> Floats:
+    """Convolve with a recorded response, or else a made-up one, and add kitchen noise at 15 dB."""
+    from scipy.signal import fftconvolve
+
+    if response is None:
+        response = np.random.default_rng(seed).standard_normal(RATE // 2, np.float32)
+        response *= np.logspace(0, -3, len(response), dtype=np.float32)
+        response /= np.linalg.norm(response)
+        response[0] = 1
+    return in_kitchen(fftconvolve(speech, response)[: len(speech)], 15, seed)
+
+
+@cache
+def _kitchen() -> Floats:
+    return asr.read_audio(COFFEE.parent / "kitchen.flac", RATE)
 
 
 def order_is_right(result: asr.Result, slots: Mapping[str, str]) -> bool:

@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,10 @@ _SHORT = (*DIGITS, "oh", *"bcdefgjklmnpqrstuvwxz")
 _NUMBERS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
 _LENGTHS = 1, 1, 1, 2, 3, 4, 6, 8, 11, 15  # words
 _LATTICE_FEATURES = "posterior", "no_lattice", "over_speech", "over_silence", "squeeze", "phones"
+# Features that are much alike would take opposite signs, which serves the training set alone.
+_AGAINST = "deficit deficit_rate worst_phone disagreement misfit squeeze stressed_squeeze stretch"
+_BOUNDS = dict.fromkeys(f"{_AGAINST} speech decoder_doubt shared_doubt".split(), (None, 0))
+_BOUNDS |= dict.fromkeys(("surplus", "over_speech", "over_silence", "decoder_lead"), (0, None))
 _SHRINKAGE = 0.3
 _log = logging.getLogger("wfst_asr.recipes")
 
@@ -102,26 +107,24 @@ class Trials:
         self._fast = self._decoder.changed(fast=True)
 
     def __call__(self, seed: int) -> Iterator[tuple[str, Trial]]:
-        """Yield the trials of one excerpt, for each kind of evidence."""
+        """Yield the trials of one excerpt, for each of the model's passes."""
         rng = np.random.default_rng(seed)
         samples, said = self._excerpt(rng)
-        first, second = self._fast.decode(samples), self._decoder.decode(samples)
-        if not (said and second.windows):
-            return
-        features = self.model.frontend.features(samples)
-        window, every = second.windows[0], self._fast.rival.acoustics.score_some(features, None)
-        rows = np.pad(window.rows, (window.first, len(second.reference) - window.end))
-        for index, places in enumerate([[[word] for word in said], *self._altered(said, rng)]):
-            graph = self._graph(places)
-            for name, base, scores in (
-                ("first_pass", first, every),
-                ("head", second, (window.scores, rows)),
-            ):
-                if (segments := self._search(graph, base, *scores[:2])) is not None:
+        first = self._fast.decode(samples)
+        every = self._fast.rival.acoustics.score_some(self.model.frontend.features(samples), None)
+        passes = [(first, every.scores, every.rows, None)] if said else []
+        if said and self.model.head and (second := self._decoder.decode(samples)).windows:
+            window = second.windows[0]
+            rows = np.pad(window.rows, (window.first, len(second.reference) - window.end))
+            passes.append((second, window.scores, rows, window.output))
+        grammars = [[[word] for word in said], *self._altered(said, rng)] if said else []
+        for index, graph in enumerate(map(self._graph, grammars)):
+            for base, scores, rows, output in passes:
+                if (segments := self._search(graph, base, scores, rows)) is not None:
                     parts = segments, base.reference, self.model
-                    yield name, Trial(
+                    yield verifier.evidence_of(self.model, second_pass=output is not None), Trial(
                         index == 0, verifier.word_features(*parts), verifier.pause_features(*parts),
-                        [self._words[label] for label in segments.words], window.output,
+                        [self._words[label] for label in segments.words], output,
                     )  # fmt: skip
 
     def _graph(self, places: Sequence[Sequence[str]]) -> Graph:
@@ -210,7 +213,8 @@ def fit(trials: Sequence[Trial], weights: np.ndarray, names: Sequence[str] = ())
         return value + _SHRINKAGE * flat @ flat / 2, np.concatenate(gradient) + _SHRINKAGE * flat
 
     start = [3.0 * (np.arange(table.shape[1]) == 0) for table in tables]
-    best = minimize(loss, np.concatenate(start), jac=True, method="L-BFGS-B").x.round(3).tolist()
+    bounds = [_BOUNDS.get(name, (None, None)) for own in columns for name in ("bias", *own)]
+    best = minimize(loss, np.concatenate(start), jac=True, method="L-BFGS-B", bounds=bounds).x.round(3).tolist()
     word, pause = best[: len(start[0])], best[len(start[0]) :]
     fitted = {"word": dict(zip(["bias", *columns[0]], word, strict=True))}
     if columns[1]:
@@ -278,11 +282,10 @@ def main() -> None:
     options, model = speech.arguments(__doc__), asr.load_model("en-us")
     listed = speech.listed(options.sets)
     write_whole(bundled("lexicons") / COMMON_WORDS, list_common_words(listed, model))
-    made: dict[str, list[Trial]] = {"first_pass": [], "head": []}
+    made: dict[str, list[Trial]] = {"gmm": [], "network": [], "head": []}
     with serial_blas():
-        trials = trials_for(options.sets, model, listed)
-        for seed in range(EXCERPTS):
-            for name, trial in trials(seed):
+        for each, count in (model, EXCERPTS), (asr.load_model("en-us-hybrid"), EXCERPTS // 2):
+            for name, trial in chain.from_iterable(map(trials_for(options.sets, each, listed), range(count))):
                 made[name].append(trial)
         weights = {name: fit(own, balanced(own)) for name, own in made.items()}
         weights["decoder"] = fit(*read_by_decoder(made["head"], model, weights["head"]))

@@ -21,6 +21,8 @@ _HOMES = {
     "load_grammar": "grammar.load",
     "grammar_from_text": "grammar.load",
     "grammar_from_phrases": "grammar.load",
+    "ListEntry": "grammar.lists",
+    "read_keywords": "grammar.lists",
     "read_list": "grammar.lists",
     "Aligner": "api.aligner",
     "Spotter": "api.spotter",

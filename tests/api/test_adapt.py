@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wfst_asr as asr
-from wfst_asr.api.speakers import speaker_decoders, transcribe_corpus
+from wfst_asr.api.batch import speaker_decoders, transcribe_corpus
 from wfst_asr.interop.models import load_model
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -17,7 +17,7 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 def digits(tmp_path_factory):
     path = tmp_path_factory.mktemp("digits") / "digits.txt"
     path.write_text("zero\none\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\n")
-    return asr.Recognizer(path, reject=False)
+    return asr.Recognizer(path, reject=False, fast=True)
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def test_adapt_says_when_it_has_too_little(cli, tmp_path):
 def test_only_known_speakers_with_enough_speech_get_a_transform(george, digits):
     first, *_ = george
     brief, unknown = replace(first[0], speaker="brief"), replace(first[1], speaker=None)
-    decoders = speaker_decoders(digits, [brief, unknown, *first[2:]], jobs=1)
+    decoders = speaker_decoders(digits.decoder, [brief, unknown, *first[2:]], jobs=1)
 
     assert list(decoders) == [("brief", ""), ("george", "")]
     assert decoders["brief", ""].model.emissions is digits.model.emissions

@@ -8,8 +8,8 @@ import pytest
 import soxr
 
 import wfst_asr as asr
-from wfst_asr.api import speaker_memory
 from wfst_asr.api.train_text import train_lm
+from wfst_asr.decode import speakers
 from wfst_asr.lm.arpa import write_arpa
 
 ROOT, RATE = Path(__file__).parents[2], 16000
@@ -214,8 +214,7 @@ def test_free_text_ends_at_pauses_and_at_the_longest_length(tmp_path):
 
 
 @pytest.mark.parametrize("talk", [("door", 1), ("story",)], ids=["commands", "endless talk"])
-def test_memory_does_not_grow(home, talk, monkeypatch):
-    monkeypatch.setattr(speaker_memory, "_MOST_FRAMES", 500)
+def test_memory_does_not_grow(home, talk):
     stream, samples = home.stream(longest=8), audio(*talk)
 
     def traced_after(repeats):
@@ -253,7 +252,9 @@ def test_a_bad_chunk_is_refused_and_the_stream_goes_on(home, chunk):
 
 
 def test_adaptation_raises_the_confidence_in_a_known_voice_and_lowers_none(home, monkeypatch):
-    monkeypatch.setattr(speaker_memory, "_DOUBTFUL", 1.01)  # a second look at everything
+    monkeypatch.setattr(speakers, "_DOUBTFUL", 1.01)  # a second look at everything
+    monkeypatch.setattr(speakers, "_SURE", 0.3)
+    home = home.with_options(fast=True)
     samples = audio(*["timer", 1, "lights", 1, "door", 1] * 2)
 
     plain, adapted = (

@@ -76,7 +76,7 @@ def test_hclg_writes_exactly_the_grammars_sentences():
 
 def test_hclg_is_the_graph_that_the_search_follows():
     hclg = asr.Transducers("yesno").HCLG()
-    [heard] = asr.Recognizer("yesno", beam=1e3).hear(
+    [heard] = asr.Recognizer("yesno", beam=1e3, fast=True).hear(
         np.random.default_rng(0).normal(size=9000), 16000
     )
     path, phones, names = heard.path, heard.decoder.model.phones, []

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.normalise import (
     LOOKAHEAD,
     CausalNormaliser,
@@ -103,13 +104,24 @@ def test_without_reshaping_or_denoising_only_the_level_is_removed():
     assert np.ptp(normalise(power, plain).values - np.log(power)) < 1e-3
 
 
-def test_a_loosened_stream_hears_a_softer_voice_nearly_as_a_new_stream_would():
-    softer = speech(150, 1) * np.geomspace(1e-3, 0.1, BANDS).astype(np.float32)
-    gaps = []
-    for loosened in False, True:
-        stream = CausalNormaliser(FLAT)
-        stream.feed(speech(400))
-        if loosened:
-            stream.loosen()
-        gaps.append(np.abs(stream.feed(softer, last=True).values[-100:] - causal(softer)[-100:]))
-    assert gaps[1].mean() < 0.25 * gaps[0].mean()
+@pytest.mark.parametrize("form", ["whole", "causal"])
+@pytest.mark.parametrize("at", [0, 200], ids=["at the start", "a dropout"])
+def test_zeros_do_not_make_steady_noise_loud(form, at):
+    samples = np.random.default_rng(0).normal(0, 1e-3, 64000).astype(np.float32)
+    bank, counts = Filterbank(bands=BANDS), []
+    for zeros in 0, 1600:
+        power = bank.power(np.insert(samples, 160 * at + 37, np.zeros(zeros)))
+        normalised = normalise(power, FLAT) if form == "whole" else CausalNormaliser(FLAT).feed(power, True)
+        counts.append(normalised.loud.sum())
+
+    assert counts[1] <= counts[0] + 10
+
+
+def test_a_steady_tone_is_taken_out():
+    plain = speech(400)
+    toned = plain + plain.max() * (np.arange(BANDS) == BANDS // 2).astype(np.float32) / 1e3
+    toned[:, BANDS // 2] += plain.mean() * 100
+    before, after = (normalise(power, FLAT) for power in (plain, toned))
+
+    assert (before.loud == after.loud).mean() > 0.95
+    assert np.abs(before.values - after.values).mean() < 0.1

@@ -58,7 +58,7 @@ def test_the_best_path_is_the_best_labelling_that_collapses_to_the_sentence(sent
     model, clip = model_of(rows, ["<pad>", "|", "a", "b"])
     recognizer = asr.Recognizer(asr.grammar_from_phrases([sentence]), model=model, beam=1000)
 
-    path = recognizer.decoder.hear(clip).path
+    path = recognizer.decoder.decode(clip).path
 
     # The only other way through is to leave out a pause, at a cost beyond any usual beam.
     acoustic = model.settings.acoustic_scale * path.loglike.sum()

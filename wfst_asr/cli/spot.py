@@ -19,7 +19,7 @@ from wfst_asr.cli.listen import Device, Seconds
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.parallel import in_order
 from wfst_asr.decode.spotting import Detection
-from wfst_asr.grammar.lists import read_list
+from wfst_asr.grammar.lists import read_keywords
 from wfst_asr.interop.models import DEFAULT_MODEL
 
 _log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def command(
     jobs: options.Jobs = None,
 ) -> None:
     """Find phrases in any speech. Each occurrence prints its audio, times, confidence and text."""
-    phrases = [*(keyword or ()), *(read_list(keywords) if keywords else ())]
+    phrases = [*(keyword or ()), *(read_keywords(keywords) if keywords else ())]
     if not phrases:
         raise AsrError("say what to look for", "give -k PHRASE, or --keywords FILE")
     if bool(audio) == (microphone or device is not None):

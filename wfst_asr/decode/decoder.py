@@ -104,7 +104,9 @@ class Decoder:
     ) -> None:
         compiled.require_fit(model)
         self.model, self.compiled, self.options, self.writer = model, compiled, options, writer
-        self.language = getattr(compiled.grammar, "language", None) or language or model.language
+        self.language = (
+            (compiled.grammar and compiled.grammar.language) or language or model.language
+        )
         settings, grammar = model.settings, compiled.grammar is not None
         self.has_rival = grammar or writer is not None
         self._origin: Decoder | None = None

@@ -16,11 +16,11 @@ from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Bools, Floats, Ints
 from wfst_asr.core.container import checksum
+from wfst_asr.core.language import is_english
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, Position, label_of, phone_of, unstressed
 from wfst_asr.core.resources import bundled
 from wfst_asr.decode.acoustics import Acoustics, Scored
 from wfst_asr.decode.pool import SearchPool
-from wfst_asr.lexicon.entries import is_english
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning
 

@@ -103,8 +103,8 @@ class DecodingSession:
         """Take the open stretch through the second pass and the rival."""
         decoder = self.decoder
         background = np.concatenate([each.background for each in self._scored])
+        self._any_speech |= self._second is None and len(background) > 0
         if not (self._second or decoder.has_rival):
-            self._any_speech |= len(background) > 0
             return background_reference(background), []
         chosen = speech_regions(self._voiced(background), self._scorer.frame_rate)
         self._any_speech |= bool(chosen.any())
@@ -125,7 +125,7 @@ class DecodingSession:
     def _voiced(self, background: Floats) -> Bools:
         """Return the open stretch's frames that sound like speech, or like the words found."""
         voiced = np.concatenate([each.voiced for each in self._scored])
-        if voiced.any() and (path := self.first_path()) is not None:
+        if (voiced.any() or not self._second) and (path := self.first_path()) is not None:
             segments = Segments.of(path)
             frames = (segments.frames - self._ended_frames).clip(min=0)
             silence = np.append(0, np.cumsum(background[:, 1], dtype=float))

@@ -130,7 +130,8 @@ class SpeakerMemory:
         doubtful = _HOPELESS <= result.confidence < _DOUBTFUL and self._sure
         if doubtful and (adapted := adapted_decoder(decoder, list(self._sure))):
             again = result_of(adapted, [adapted.decode(samples, hypothesis.start)])
-            return max(result, again, key=lambda each: each.confidence)
+        else:
+            again = result
         if result.confidence >= _SURE and (sample := labelled(hypothesis, samples)):
             self._sure.append(sample)
-        return result
+        return max(result, again, key=lambda each: each.confidence)

@@ -14,7 +14,7 @@ from wfst_asr.core.words import GARBAGE
 from wfst_asr.decode.decoder import Decoder
 from wfst_asr.decode.scoring import ModelScorer, SampleQueue
 from wfst_asr.decode.segments import Segments
-from wfst_asr.decode.verifier import verify, word_features
+from wfst_asr.decode.verifier import evidence_of, verify, word_features
 from wfst_asr.grammar.parse import Parser
 
 STEP = 0.24
@@ -78,7 +78,7 @@ class Phrases:
         self, decoder: Decoder, proposal: Detection, samples: Floats, start: float
     ) -> Detection:
         hypothesis, best = decoder.decode(samples, start), proposal
-        evidence = "first_pass" if hypothesis.windows is None else "head"
+        evidence = evidence_of(decoder.model, second_pass=hypothesis.windows is not None)
         for text, own in self.found_in(hypothesis.segments) if hypothesis.path else ():
             begin, end = map(hypothesis.seconds, own.word_frames().ravel()[[0, -1]].tolist())
             if proposal.start < (begin + end) / 2 < proposal.end:

@@ -6,7 +6,7 @@ from wfst_asr.core.arrays import Bools, Doubles
 from wfst_asr.core.words import GARBAGE, fold
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.verifier import (
-    Verdict,
+    Verdict, evidence_of,
     pause_features,
     verify,
     with_decoder,
@@ -23,7 +23,8 @@ def verdict_of(hypothesis: Hypothesis) -> Verdict:
     words, pauses, free = word_features(*parts), pause_features(*parts), _free_words(hypothesis)
     if not hypothesis.decoder.has_rival:
         return verify("lattice", with_posteriors(words, None))
-    verdict = verify("first_pass" if hypothesis.windows is None else "head", words, pauses)
+    evidence = evidence_of(hypothesis.decoder.model, second_pass=hypothesis.windows is not None)
+    verdict = verify(evidence, words, pauses)
     open_question = HOPELESS < verdict.sentence < SURE and not free.any()
     if open_question and (margins := decoder_margins(hypothesis)) is not None:
         verdict = verify("decoder", *with_decoder(words, pauses, margins))

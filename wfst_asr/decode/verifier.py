@@ -18,9 +18,9 @@ from wfst_asr.decode.rival import Reference, sound_classes
 from wfst_asr.decode.segments import Segments
 from wfst_asr.model.model import Model
 
-Evidence = Literal["first_pass", "head", "decoder", "lattice"]
-"""The rival on a model's own scores; on its head's; that with Whisper's decoder; or, under an
-n-gram, the lattice."""
+Evidence = Literal["gmm", "network", "head", "decoder", "lattice"]
+"""The rival on the scores of a GMM, of a model's own network or of a head; that last with
+Whisper's decoder; or, under an n-gram, the lattice."""
 
 Features = dict[str, Doubles]
 """A value of each named feature for each word, or for each pause."""
@@ -39,6 +39,13 @@ class Verdict(NamedTuple):
     @property
     def sentence(self) -> float:
         return float(self.words.prod() * self.pauses.prod())
+
+
+def evidence_of(model: Model, *, second_pass: bool) -> Evidence:
+    """Return the kind of evidence that the rival gives on one pass of a model."""
+    if second_pass:
+        return "head"
+    return "network" if model.emissions.family in ("network", "ctc") else "gmm"
 
 
 def word_features(segments: Segments, reference: Reference, model: Model) -> Features:

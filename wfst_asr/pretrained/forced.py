@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from wfst_asr.core.arrays import Doubles, Floats
+from wfst_asr.core.language import is_english, primary_language
 from wfst_asr.pretrained.decoder import MAX_TOKENS, Context
 from wfst_asr.pretrained.whisper import Whisper
 
@@ -33,7 +34,7 @@ def margins(
     context = Context(audio.audio, audio.bias, primed.text)
     hidden = whisper.decoder.read([context], [[*opening, *flat]])[0][0][len(opening) - 1 :]
     embeddings = whisper.decoder.embeddings
-    size = _COMMON_TOKENS if language.lower()[:3] in ("en", "en-", "en_") else whisper.end
+    size = _COMMON_TOKENS if is_english(language) else whisper.end
     logits = hidden @ embeddings[:size].T
     own = np.einsum("ij,ij->i", hidden, embeddings[[*flat, whisper.end]]).astype(float)
     likeliest = np.argpartition(logits, -_CANDIDATES, axis=1)[:, -_CANDIDATES:]
@@ -61,6 +62,6 @@ def _letters(whisper: Whisper, token: int) -> str:
 def _primed(whisper: Whisper, language: str) -> tuple[Context, list[int]]:
     """Return a context that holds the prompt, read once against silence, and the tokens after."""
     plain = whisper.opening(language)
-    prompt = whisper.opening(language, _STYLE.get(language.lower()[:2], ""))[: -len(plain)]
+    prompt = whisper.opening(language, _STYLE.get(primary_language(language), ""))[: -len(plain)]
     context = whisper.decoder.attending_to(np.zeros((0, whisper.encoder.width), np.float32))
     return whisper.decoder.read([context], [prompt])[1][0] if prompt else context, plain

@@ -14,6 +14,7 @@ from wfst_asr.core import container
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError, SourceError, suggest
 from wfst_asr.core.files import PathArg, read_text, reading
+from wfst_asr.core.language import primary_language
 from wfst_asr.core.resources import cache_folder
 from wfst_asr.pretrained import hub
 from wfst_asr.pretrained.decoder import PADDING_ROWS, TextDecoder
@@ -133,7 +134,7 @@ class Whisper:
 
 
 def _language_token(tag: str) -> str:
-    return f"<|{tag.lower().replace('_', '-').partition('-')[0]}|>"
+    return f"<|{primary_language(tag)}|>"
 
 
 def load_whisper(source: PathArg = hub.DEFAULT_CHECKPOINT) -> Whisper:

@@ -14,6 +14,7 @@ import numpy as np
 from wfst_asr.compiler.transcript import Script, written_words
 from wfst_asr.core.errors import AsrError, require_extra, suggest
 from wfst_asr.core.files import PathArg, check_writable, write_whole
+from wfst_asr.core.language import is_english
 from wfst_asr.core.parallel import count_jobs, serial_blas
 from wfst_asr.core.phones import MAX_PHONES, PhoneSet
 from wfst_asr.corpus.read import read_corpus
@@ -24,7 +25,7 @@ from wfst_asr.features.frontend import Frontend
 from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.hmm.topology import Topology
 from wfst_asr.interop.models import ModelArg, load_model
-from wfst_asr.lexicon.entries import Lexicon, LexiconsArg, is_english, lexicon_sources
+from wfst_asr.lexicon.entries import Lexicon, LexiconsArg, lexicon_sources
 from wfst_asr.lexicon.overlay import as_lexicon
 from wfst_asr.lexicon.read import english_lexicon
 from wfst_asr.lexicon.rules import Rules, RulesArg, as_rules
