@@ -1,6 +1,7 @@
 """The page in a real browser. With SCREENSHOT=docs/images/page.png this renews that picture."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -46,10 +47,10 @@ def upload(page, *names):
 
 
 def test_recording_keeps_the_focus_shows_results_and_follows_edits(page):
-    page.get_by_label("Grammar").fill("public <timer> = set a timer for <duration> {duration};")
     page.get_by_role("button", name="Record").press("Enter")
     result = page.locator("article.match", has_text=TIMER).last
 
+    expect(result.locator("h3")).to_have_text(TIMER)
     expect(result.locator(".slots td")).to_have_text(["duration", "1500"])
     expect(result).to_contain_text("Rule timer, confidence")
     starts = [
@@ -79,6 +80,7 @@ def test_each_upload_gets_its_own_card_against_the_servers_grammar(page):
     expect(cards.locator("strong")).to_have_text(["Match", "No match", "Not decoded", "Match"])
     names = ["Sample clip", "story.flac", "story.txt", "door.flac"]
     expect(cards.locator("header span")).to_have_text(names)
+    expect(cards.nth(1)).to_contain_text(re.compile("Heard .*walked"))
     expect(cards.nth(2)).to_contain_text("not audio")
     expect(cards.last.locator("h3")).to_have_text("unlock the front door")
     assert not any(sign in page.locator("#results").inner_text() for sign in ("<stream>", "--"))

@@ -20,6 +20,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wfst_asr as asr
+from wfst_asr.grammar.load import grammar_from_phrases
 from wfst_asr.server.addresses import Address
 from wfst_asr.server.pace import Pace
 
@@ -235,6 +236,32 @@ def test_wyoming_detects_the_wake_phrase_that_is_asked_for(start, server, pcm):
     assert 6000 < detection.data["timestamp"] < 5000 + len(audio) / 32
     assert (other.type, transcript.data["text"]) == ("not-detected", DOOR)
     assert "--wake" in wyoming(server, Detect()).data["text"]
+
+
+def test_under_wake_only_what_follows_the_phrase_is_a_command(start, pcm):
+    audio = pcm("stop.flac", then=2) + pcm("../tests/speech/hello.flac") + pcm("door.flac", then=2)
+    with start(wake="hello") as server:
+        assert texts(vosk(server.http, audio)) == [DOOR]
+        assert texts(vosk(server.http, audio[:64000], wake=False)) == ["stop"]
+
+
+def test_a_server_of_free_text_takes_a_clients_phrases_too(start, pcm):
+    with start(asr.Recognizer()) as server:
+        audio = pcm("door.flac", then=1)
+        assert "front door" in texts(vosk(server.http, audio))[0].lower()
+        assert texts(vosk(server.http, audio, phrase_list=[DOOR, "no"])) == [DOOR]
+        assert texts(vosk(server.http, pcm("story.flac"), phrase_list=[DOOR, "no"])) == []
+        assert web.get(f"{server.http}/grammar").json()["examples"] is None
+
+
+def test_the_grammars_language_is_offered_and_given_to_a_clients_grammar(start):
+    pytest.importorskip("espeakng_loader")
+    with start(asr.Recognizer(grammar_from_phrases(["ja", "nein"]), language="de")) as server:
+        (program,) = Info.from_event(wyoming(server, Describe())).asr
+        report = web.post(f"{server.http}/check", content="public <a> = <5..5>;").json()
+
+    assert program.models[0].languages == ["de"]
+    assert report["examples"] == {"a": "fünf"}
 
 
 def test_wyoming_is_announced_only_beyond_loopback(start, monkeypatch):

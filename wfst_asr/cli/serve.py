@@ -54,6 +54,8 @@ def command(
     limit: Annotated[
         list[str] | None, Option(metavar="NAME=NUMBER", help=f"Repeatable. Defaults: {_DEFAULTS}.")
     ] = None,
+    fast: options.Fast = False,
+    pretrained: options.Pretrained = None,
     reject: options.Reject = None,
     threshold: options.Threshold = None,
     beam: options.Beam = None,

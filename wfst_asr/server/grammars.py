@@ -5,7 +5,7 @@ import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.compiler.request import GraphRequest
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import read_text
+from wfst_asr.core.words import GARBAGE
 from wfst_asr.fst.bounded import LimitError, run_bounded
 from wfst_asr.grammar.tree import Grammar
 from wfst_asr.model.model import Model
@@ -96,8 +97,10 @@ class Grammars:
 
     def _compile(self, wish: Wish, own: Recognizer) -> Compiled:
         limits = self._limits
-        base = None if wish.text or wish.phrases else own.graph.grammar
-        request = replace(own.request, grammar=base, lm=None, graph=None, lists={})
+        base = None if wish.text or wish.phrases else own.grammar
+        request = replace(
+            own.request, grammar=base, lm=None, graph=None, lists={}, language=own.language
+        )
         try:
             graph, report = run_bounded(
                 _build, wish, request, replace(own.model),  # a copy, without what it has cached
@@ -108,8 +111,7 @@ class Grammars:
             raise Refusal(413, problem, "simplify it, or start the server with it") from None
         graph = replace(graph, graph=replace(graph.graph))  # checks and freezes the arrays
         graph.parser.progress([])  # so that no stream has to wait for the parser's tables
-        options = asdict(own.decoder.options)
-        return Compiled(Recognizer(graph=graph, model=own.model, **options), report)
+        return Compiled(own.with_graph(graph), report)
 
 
 def _build(wish: Wish, request: GraphRequest, model: Model) -> tuple[CompiledGraph, dict[str, Any]]:
@@ -118,7 +120,7 @@ def _build(wish: Wish, request: GraphRequest, model: Model) -> tuple[CompiledGra
     from wfst_asr.grammar.load import grammar_from_phrases, grammar_from_text
 
     if wish.text:
-        grammar = grammar_from_text(wish.text, lists=wish.lists)
+        grammar = grammar_from_text(wish.text, lists=wish.lists, language=request.language)
     elif wish.phrases:
         grammar = grammar_from_phrases(wish.phrases).with_lists(wish.lists)
     elif request.grammar is not None:
@@ -138,7 +140,7 @@ def describe(recognizer: Recognizer, limit: int) -> dict[str, Any]:
     """Return what the page starts from: the source of a grammar, if it can be edited there."""
     from wfst_asr.grammar.load import locate
 
-    grammar, request, text = recognizer.graph.grammar, recognizer.request, ""
+    grammar, request, text = recognizer.grammar, recognizer.request, ""
     if isinstance(request.grammar, str | PathLike):
         with suppress(AsrError):
             if (path := locate(request.grammar)).suffix.lower() in _EDITABLE and path.is_file():
@@ -154,5 +156,5 @@ def _examples(grammar: Grammar) -> dict[str, str]:
     found, rng = {}, np.random.default_rng(0)
     for rule in [root for root in grammar.roots if root in grammar.live][:_MOST_EXAMPLES]:
         if drawn := list(filter(None, sample_sentences(replace(grammar, roots=(rule,)), 5, rng))):
-            found[rule] = " ".join(min(drawn, key=len))
+            found[rule] = " ".join(min(drawn, key=len)).replace(GARBAGE, "...")
     return found

@@ -42,7 +42,7 @@ class HomeAssistant:
         self._token = os.environ.get(TOKEN_VARIABLE, "").strip()
         if not self._token:
             raise AsrError("Home Assistant needs a token", _NEW_TOKEN)
-        rules = recognizer.graph.grammar.rules if recognizer.graph.grammar else {}
+        rules = recognizer.grammar.rules if recognizer.grammar else {}
         known = {name.rpartition(".")[2] for name in rules}
         self._wanted = [name for name in ("name", "area", "floor") if name in known]
         if not self._wanted:

@@ -13,7 +13,6 @@ from typing import Any, Self
 import numpy as np
 
 from wfst_asr.api.recognizer import Recognizer
-from wfst_asr.api.spotter import Spotter
 from wfst_asr.audio.samples import checked_rate
 from wfst_asr.core.errors import AsrError, require_extra
 from wfst_asr.server.addresses import Address, is_loopback
@@ -73,7 +72,7 @@ class Server:
         self._origins = [origin.rstrip("/") for origin in allow_origins]
         self._sample_rate = None if sample_rate is None else checked_rate(sample_rate)
         self._wake = [" ".join(p.split()) for p in ([wake] if isinstance(wake, str) else wake)]
-        self._spotter = _spotter(recognizer, self._wake) if self._wake else None
+        self._spotter = recognizer.spotter(self._wake) if self._wake else None
         self._home = None
         if home_assistant is not None:
             from wfst_asr.server.home_assistant import HomeAssistant
@@ -167,14 +166,6 @@ def serve(recognizer: Recognizer, **options: Any) -> None:
                 pass
     finally:
         signal.signal(signal.SIGTERM, earlier)
-
-
-def _spotter(recognizer: Recognizer, phrases: list[str]) -> Spotter:
-    request = recognizer.request
-    return Spotter(
-        phrases, model=recognizer.model, lexicon=request.lexicons, rules=request.rules,
-        g2p=request.g2p,
-    )  # fmt: skip
 
 
 def _warm_up(recognizer: Recognizer) -> None:

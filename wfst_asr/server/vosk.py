@@ -123,11 +123,13 @@ class _Conversation:
                 problem = "this is compressed audio, or a file other than a plain WAV"
                 _log.warning("A client was turned away: %s", problem)  # a PBX shows no error
                 raise AsrError(problem, "send raw 16-bit samples, or POST the file to /transcribe")
-            layout, wake = self._layout, self._config.get("wake", True) and self._service.wake
+            layout, wake = (
+                self._layout,
+                self._service.wake if self._config.get("wake", True) else [],
+            )
             self._stream = self._recognizer.stream(
-                layout.rate, channels=layout.channels, encoding=layout.encoding,
-                **({"wake": wake} if wake else {}),
-            )  # fmt: skip
+                layout.rate, channels=layout.channels, encoding=layout.encoding, wake=wake
+            )
             self._pace = Pace(layout.rate)
         if self._stream.seconds > (limit := self._service.limits.stream_seconds):
             raise too_large("the stream", limit, "s", "stream_seconds")

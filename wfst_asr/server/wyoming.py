@@ -5,7 +5,6 @@ After `detect`, the audio is searched for wake phrases as it comes.
 """
 
 import asyncio
-import re
 from contextlib import suppress
 from typing import Any, cast
 
@@ -23,6 +22,7 @@ from wfst_asr.audio.live import Intake, Layout
 from wfst_asr.audio.source import has_header
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
+from wfst_asr.core.language import primary_language
 from wfst_asr.server.limits import Refusal, too_large
 from wfst_asr.server.service import Service, Stopping
 
@@ -122,7 +122,7 @@ class _Conversation:
             case "ping":
                 await self._send(Pong(_printable(data.get("text"))).event())
             case "transcribe":
-                _require_language(data.get("language"), self._service.recognizer)
+                _require_language(data.get("language"), self._service.recognizer.language)
                 self._forget()
                 self._asked, self._wanted = True, None
             case "detect":
@@ -178,7 +178,7 @@ class _Conversation:
         self._forget()
         recognizer = self._service.recognizer
         result = await self._service.whole(recognizer.transcribe, samples, self._rate)
-        event = Transcript(result.text, language=recognizer.model.language).event()
+        event = Transcript(result.text, language=recognizer.language).event()
         event.data["result"] = result.to_dict()
         await self._send(event)
 
@@ -190,12 +190,9 @@ def _printable(text: Any) -> str | None:
     return text.encode(errors="replace").decode() if isinstance(text, str) else None
 
 
-def _require_language(asked: Any, recognizer: Recognizer) -> None:
-    own, other = (
-        re.split("[-_]", str(tag))[0].lower() for tag in (recognizer.model.language, asked)
-    )
-    if asked and own not in (other, "und"):
-        problem = f"this server listens for the language {own}, not {other!r:.20}"
+def _require_language(asked: Any, own: str) -> None:
+    if asked and primary_language(own) not in (primary_language(str(asked)), "und"):
+        problem = f"this server listens for the language {own}, not {asked!r:.20}"
         raise AsrError(problem, "start it with that --language")
 
 
@@ -212,8 +209,8 @@ def _wake_phrases(names: Any, offered: list[str]) -> list[str]:
 def _describe(recognizer: Recognizer, wake: list[str]) -> Event:
     common: dict[str, Any] = {"installed": True, "version": None}
     common["attribution"] = Attribution("wfst-asr", "")
-    spoken = common | {"languages": [recognizer.model.language]}
-    kind = "free text" if recognizer.graph.grammar is None else "the sentences of a grammar"
+    spoken = common | {"languages": [recognizer.language]}
+    kind = "free text" if recognizer.grammar is None else "the sentences of a grammar"
     model = AsrModel("wfst-asr", description=kind, **spoken)
     asr = AsrProgram("wfst-asr", description="Local speech recognition", models=[model], **common)
     phrases = [WakeModel(phrase, description=phrase, phrase=phrase, **spoken) for phrase in wake]
