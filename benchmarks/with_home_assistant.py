@@ -28,6 +28,7 @@ from homeassistant.setup import async_setup_component
 
 ROOT = Path(__file__).resolve().parents[1]
 CHUNK = 320  # 10 ms
+WAKE = "how are you"
 FORMAT = stt.SpeechMetadata("en", "wav", "pcm", 16, 16000, 1)
 
 
@@ -84,6 +85,7 @@ async def say(hass, *clips, expect, start="stt"):
     told = [event.data for event in events if event.type in ("wake_word-end", "stt-end", "error")]
     print(*clips, told, calls)
     assert calls == expect
+    assert expect or not any(event.type == "stt-end" for event in events), "text from other speech"
 
 
 async def wait_for(server, text):
@@ -102,7 +104,7 @@ async def main(folder):
     add_device(hass, "light", "Ceiling", area_id=kitchen.id)
     server = await asyncio.create_subprocess_exec(
         *sys.argv[1:], "serve", "--home-assistant", f"http://127.0.0.1:{port}", "--wyoming", "0",
-        "--wake", "hello", env=os.environ | {"HASS_TOKEN": token}, stderr=asyncio.subprocess.PIPE,
+        "--wake", WAKE, env=os.environ | {"HASS_TOKEN": token}, stderr=asyncio.subprocess.PIPE,
     )  # fmt: skip
     try:
         wyoming = int((await wait_for(server, "Listening")).rpartition(":")[2])
@@ -112,7 +114,7 @@ async def main(folder):
         await hass.async_block_till_done()
         await assist_pipeline.async_update_pipeline(
             hass, assist_pipeline.async_get_pipeline(hass), stt_engine="stt.wfst_asr",
-            stt_language="en", wake_word_entity="wake_word.wfst_asr", wake_word_id="hello",
+            stt_language="en", wake_word_entity="wake_word.wfst_asr", wake_word_id=WAKE,
         )  # fmt: skip
         await say(hass, "examples/lights.wav", expect=["light.turn_on"])
         await say(hass, "examples/story.flac", expect=[])
@@ -121,7 +123,7 @@ async def main(folder):
         await wait_for(server, "name 3")
         await say(hass, "examples/door.flac", expect=["lock.unlock"])
         await say(hass, "examples/not-door.flac", expect=[])
-        woken = "tests/speech/hello.flac", "examples/lights.wav"
+        woken = "tests/speech/how-are-you.flac", "examples/lights.wav"
         await say(hass, *woken, start="wake_word", expect=["light.turn_on"])
     finally:
         if server.returncode is None:

@@ -62,10 +62,12 @@ class FfmpegRecording:
             )
         except (av.FFmpegError, UnicodeError) as error:
             raise UnknownFormat(getattr(error, "strerror", "its tags are not text")) from error
-        self._name, self._stream = name, self._container.streams.best("audio")
+        self._name = name
+        self._stream: Any = self._container.streams.best("audio")
         if not self._container.streams.audio:
             raise AsrError("the file has no audio track", "export it again, with its sound")
-        if self._stream is None or (codec := self._stream.codec_context) is None:
+        codec: Any = getattr(self._stream, "codec_context", None)
+        if codec is None:
             raise UnknownFormat("its audio track cannot be decoded")
         self.rate, self.channels, self._layout = codec.sample_rate, codec.channels, codec.layout
         kind = self._container.format.name.split(",")[0].replace("mov", "mp4")

@@ -155,6 +155,6 @@ def _examples(grammar: Grammar) -> dict[str, str]:
 
     found, rng = {}, np.random.default_rng(0)
     for rule in [root for root in grammar.roots if root in grammar.live][:_MOST_EXAMPLES]:
-        if drawn := list(filter(None, sample_sentences(replace(grammar, roots=(rule,)), 5, rng))):
-            found[rule] = " ".join(min(drawn, key=len)).replace(GARBAGE, "...")
+        if drawn := [s for s in sample_sentences(replace(grammar, roots=(rule,)), 5, rng) if s]:
+            found[rule] = min(map(" ".join, drawn), key=len).replace(GARBAGE, "...")
     return found

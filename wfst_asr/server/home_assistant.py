@@ -99,7 +99,7 @@ class HomeAssistant:
         ] != "RUNNING":  # its entities are not all there
             raise AsrError("it is starting or stopping")
         found = await _fetch_lists(session)
-        lists = {name: found[name] for name in self._wanted}
+        lists: Lists = {name: found[name] for name in self._wanted}
         changed = lists != self._lists
         if changed:
             adopt(await asyncio.to_thread(self._recognizer.with_lists, lists))

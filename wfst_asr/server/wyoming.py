@@ -209,7 +209,7 @@ def _wake_phrases(names: Any, offered: list[str]) -> list[str]:
 def _describe(recognizer: Recognizer, wake: list[str]) -> Event:
     common: dict[str, Any] = {"installed": True, "version": None}
     common["attribution"] = Attribution("wfst-asr", "")
-    spoken = common | {"languages": [recognizer.language]}
+    spoken: dict[str, Any] = common | {"languages": [recognizer.language]}
     kind = "free text" if recognizer.grammar is None else "the sentences of a grammar"
     model = AsrModel("wfst-asr", description=kind, **spoken)
     asr = AsrProgram("wfst-asr", description="Local speech recognition", models=[model], **common)
