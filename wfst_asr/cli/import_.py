@@ -9,7 +9,9 @@ from wfst_asr.interop.kaldi import import_kaldi
 
 
 def command(
-    folder: Annotated[Path, Argument(help="A Kaldi folder with final.mdl, tree and phones.txt.")],
+    folder: Annotated[
+        Path, Argument(help="A Kaldi folder with final.mdl and tree, or an MFA zip.")
+    ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")
     ],
@@ -17,5 +19,5 @@ def command(
     mfcc_config: Annotated[Path | None, Option(help="The recipe's mfcc.conf.")] = None,
     language: Annotated[str, Option(help="The model's language, such as en or de.")] = "en",
 ) -> None:
-    """Convert a Kaldi GMM model, with its features, tree and transforms."""
+    """Convert a GMM of Kaldi or the Montreal Forced Aligner, with its features and tree."""
     import_kaldi(folder, lexicon=lexicon, mfcc_config=mfcc_config, language=language).save(output)

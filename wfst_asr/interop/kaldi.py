@@ -9,6 +9,8 @@ import numpy as np
 from wfst_asr.core.arrays import Doubles, Indices, within
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg, read_text
+from wfst_asr.core.foreign import refuse_foreign
+from wfst_asr.core.language import is_english
 from wfst_asr.core.phones import SILENCE, Position, phone_of, position_of
 from wfst_asr.core.words import fold
 from wfst_asr.emissions.diagonal import DiagonalGmm
@@ -17,9 +19,10 @@ from wfst_asr.features.frontend import Frontend
 from wfst_asr.features.means import USUAL_SPREAD
 from wfst_asr.interop.features import read_frontend
 from wfst_asr.interop.mdl import Mdl, read_mdl
+from wfst_asr.interop.mfa import as_kaldi_folder, is_mfa_model
 from wfst_asr.interop.phones import PhoneMap, convert_topologies, map_phones, read_tree
 from wfst_asr.interop.tokens import kaldi_file
-from wfst_asr.lexicon.entries import Lexicon, Pronunciation, is_english
+from wfst_asr.lexicon.entries import Lexicon, Pronunciation
 from wfst_asr.lexicon.ipa import is_arpabet
 from wfst_asr.lexicon.read import read_lexicon
 from wfst_asr.model.model import Model, pack_lexicon
@@ -36,7 +39,9 @@ def import_kaldi(
     mfcc_config: PathArg | None = None,
     language: str = "en",
 ) -> Model:
-    """Convert the GMM in a folder such as exp/tri3b; docs/large-vocabulary.md lists its files.
+    """Convert the GMM in a folder such as exp/tri3b, or in a Montreal Forced Aligner zip.
+
+    docs/large-vocabulary.md lists the files.
 
     Args:
         lexicon: Pronunciations for the model to carry, in place of any in the folder.
@@ -45,9 +50,21 @@ def import_kaldi(
     Raises:
         AsrError: If a file is missing, damaged, unsupported or from another model.
     """
-    folder = Path(folder)
+    refuse_foreign(folder := Path(folder))
+    if is_mfa_model(folder):
+        if mfcc_config is not None:
+            problem = "this is an MFA model, whose features come from its meta.json"
+            raise SourceError(folder, None, problem, "leave out --mfcc-config")
+        with as_kaldi_folder(folder, language) as unpacked:
+            return _convert(unpacked, lexicon, None, language)
     if not folder.is_dir():
         raise SourceError(folder, None, "this is not a folder", "give the one that holds final.mdl")
+    return _convert(folder, lexicon, mfcc_config, language)
+
+
+def _convert(
+    folder: Path, lexicon: PathArg | None, mfcc_config: PathArg | None, language: str
+) -> Model:
     model_file = _require(folder, "final.mdl")
     mdl = read_mdl(model_file)
     lists = (_find(folder, name) for name in ("word_boundary.int", "optional_silence.txt"))
@@ -94,7 +111,8 @@ def _frontend(folder: Path, conf: PathArg | None, mdl: Mdl) -> Frontend:
     if conf is None:
         remedy = "give the recipe's with --mfcc-config; an empty file means Kaldi's defaults"
         raise SourceError(folder, None, "there is no mfcc.conf here", remedy)
-    _log.info("Taking the features from %s", conf)
+    if not (folder / "meta.json").exists():
+        _log.info("Taking the features from %s", conf)
     names = "cmvn_opts", "splice_opts", "delta_opts", "final.mat"
     cmvn, splice, deltas, matrix = (_find(folder, name) for name in names)
     frontend = read_frontend(Path(conf), cmvn, splice, deltas, matrix or _find(folder, "lda.mat"))

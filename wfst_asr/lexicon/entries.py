@@ -5,7 +5,6 @@ from os import PathLike
 from typing import NamedTuple
 
 from wfst_asr.core.files import PathArg
-from wfst_asr.core.language import is_english as is_english
 
 
 class Pronunciation(NamedTuple):
