@@ -144,10 +144,11 @@ def test_speech_after_the_end_of_the_text_is_extra(aligner, sentences):
     assert result.extra[-1].end > sum(len(samples) for samples, _ in sentences[:7]) / RATE - 1
 
 
-def test_a_second_pass_fits_a_voice_that_the_model_does_not(aligner, sentences):
+def test_adapting_fits_a_voice_that_the_model_does_not(sentences):
     samples, text = sentences[3]
     rate = RATE * 5 // 4  # played this much faster, it has a child's formants
-    first, second = (a.align(samples, text, rate) for a in (asr.Aligner(adapt=False), aligner))
+    aligners = (asr.Aligner(fast=True, adapt=adapt) for adapt in (False, True))
+    first, second = (aligner.align(samples, text, rate) for aligner in aligners)
 
     assert second.confidence > first.confidence
 

@@ -62,6 +62,28 @@ def test_the_page_plays_highlights_and_keeps_text_as_text(cli, tmp_path):
         )
 
 
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Debian's chromium")
+def test_the_page_keeps_paragraphs_visits_doubts_and_obeys_the_keyboard(cli, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    (tmp_path / "a.txt").write_text("And Mr. John\nwalked\n\n10 long meters,\n\nBOB: in 1984.")
+    cli("align", STORY, tmp_path / "a.txt", "--strict", "-o", tmp_path / "a.html")
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((tmp_path / "a.html").as_uri())
+        paragraphs = ["And Mr. John walked", "10 long meters,", "BOB: in 1984."]
+        assert page.locator("main p").all_inner_texts() == paragraphs
+
+        page.get_by_role("button").focus()
+        for key in "Tab", "ArrowRight", "Tab", "Enter", "Space":
+            page.keyboard.press(key)
+        start = float(page.get_by_text("John").get_attribute("data-start"))
+        assert page.evaluate("audio.paused")
+        assert start - 0.01 <= page.evaluate("audio.currentTime")
+
+        page.get_by_role("button").click()
+        assert page.locator(".doubtful.visited").all_inner_texts() == ["long"]
+
+
 def test_one_bad_file_does_not_stop_a_corpus(cli, tmp_path):
     rows = [("../up", STORY, TEXT.read_text().strip()), ("b", "none.wav", "x"), ("c", STORY, "…")]
     rows.append(("d", EXAMPLES / "door.flac", "Unlock the front door."))

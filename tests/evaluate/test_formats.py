@@ -98,7 +98,7 @@ def test_cues_are_readable_and_lose_no_word():
         text = "x" * rng.integers(1, 12) + rng.choice(["", ",", "."], p=[0.92, 0.05, 0.03])
         words.append(Interval(text, now, now := now + rng.uniform(0.1, 0.6)))
         now += rng.choice([0, 0.2, 3], p=[0.9, 0.09, 0.01])
-    cues = make_cues(words, now)
+    cues = [cue for _, cue in make_cues([(None, words)], now)]
     assert " ".join(cue.text for cue in cues).split() == [word.text for word in words]
     assert all(first.start < first.end <= second.start for first, second in pairwise(cues))
     assert all(cue.end - cue.start <= 7 and cue.text.count("\n") <= 1 for cue in cues)

@@ -24,6 +24,7 @@ _COLUMNS = {
     "id": ("id",),
     "start": ("start",),
     "end": ("end",),
+    "audio_channel": ("audiochannel",),
 }  # fmt: skip
 _MAX_TITLE_LINES = 50
 # Spreadsheets quote a cell that holds quotes or line breaks, while scripts write quotation marks
@@ -74,6 +75,7 @@ def write_corpus(path: PathArg, utterances: Iterable[Utterance]) -> None:
             "id": None if utterance.id == utterance.audio.stem else utterance.id,
             "start": None if start is None else str(round(start, 6)),
             "end": None if end == math.inf else str(round(end, 6)),
+            "audio_channel": None if utterance.channel is None else str(utterance.channel),
         })  # fmt: skip
     names = [name for name in _COLUMNS if any(row[name] is not None for row in rows)]
     lines = [names or ["audio", "text"], *([row[name] or "" for name in names] for row in rows)]
@@ -93,13 +95,18 @@ def _as_cell(value: str) -> str:
 
 
 def _utterance(row: dict[str, str], path: Path, line: int) -> Utterance:
-    audio = path.parent / row["audio"]
-    if "\\" in row["audio"] and not os.path.exists(audio):  # noqa: PTH110 (any name is safe)
-        audio = path.parent / row["audio"].replace("\\", "/")
+    # A table may have been made on Windows, and Common Voice keeps its audio in clips/.
+    names = row["audio"], row["audio"].replace("\\", "/"), f"clips/{row['audio']}"
+    choices = [path.parent / name for name in names]
+    audio = next(filter(os.path.exists, choices), choices[1])
     start, end = row.get("start", ""), row.get("end", "")
     span = parse_span(start, end, path, line) if start or end else None
     text = " ".join(row["text"].split()) if "text" in row else None
-    return Utterance(row.get("id") or audio.stem, audio, text, row.get("speaker") or None, span)
+    if not re.fullmatch("[1-9][0-9]?|", number := row.get("audio_channel", "")):
+        remedy = "count channels from 1, which is the left"
+        raise SourceError(path, line, f"{number[:40]!r} is not a channel", remedy)
+    name, speaker = row.get("id") or audio.stem, row.get("speaker") or None
+    return Utterance(name, audio, text, speaker, span, channel=int(number) if number else None)
 
 
 def _find_header(text: str, path: Path) -> tuple[int, str, list[str]]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import quote
 
 Voice = tuple[str | None, str]
 
@@ -13,6 +14,7 @@ class Utterance:
     """A recording, or the `span` of one in seconds, with its text and speaker where known.
 
     A `session` tells apart one speaker's sittings, whose room or microphone may differ.
+    A `channel`, from 1, is the only one that holds the speech; without one they are mixed.
     """
 
     id: str
@@ -21,11 +23,22 @@ class Utterance:
     speaker: str | None
     span: tuple[float, float] | None = None
     session: str = ""
+    channel: int | None = None
+
+    @property
+    def recording(self) -> Path | str:
+        """What the segments of one recording have in common, and no other utterance shares."""
+        return self.id if self.span is None else self.audio
 
     @property
     def voice(self) -> Voice:
         """What clips that can share one adaptation have in common."""
         return self.speaker, self.session
+
+
+def file_stem(name: str) -> str:
+    """Return an utterance's id as a file name that stays within its folder."""
+    return "".join(c if c.isalnum() else quote(c, safe=" ", errors="replace") for c in name)
 
 
 def is_corpus_name(path: Path) -> bool:

@@ -4,13 +4,15 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Literal, get_args
 
 from wfst_asr.core.errors import AsrError, suggest
-from wfst_asr.core.result import Result
+from wfst_asr.core.result import Result, Word
+from wfst_asr.corpus.alignment import Alignment
 from wfst_asr.corpus.lines import Interval, as_field
-from wfst_asr.evaluate.subtitles import format_srt, format_vtt
+from wfst_asr.evaluate.subtitles import Speech, format_srt, format_vtt
 
 Format = Literal["text", "json", "trn", "kaldi", "ctm", "srt", "vtt", "textgrid"]
 FORMATS: tuple[str, ...] = get_args(Format)
@@ -46,9 +48,9 @@ def format_result(
         case "ctm":
             text = _ctm(result, label)
         case "srt":
-            text = format_srt(_timed_words(result), duration)
+            text = format_srt(_turns(result), duration)
         case "vtt":
-            text = format_vtt(_timed_words(result), duration)
+            text = format_vtt(_turns(result), duration)
         case "textgrid":
             text = _textgrid(result, duration)
         case _:
@@ -81,17 +83,22 @@ def _one_line(text: str) -> str:
     return " ".join(re.sub("[\0-\x1f\x7f]", " ", text).split())
 
 
-def _timed_words(result: Result) -> list[Interval]:
+def _turns(result: Result) -> Speech:
+    turns = groupby(result.words, lambda word: word.speaker)
+    return [(speaker and _one_line(speaker), _timed_words(words)) for speaker, words in turns]
+
+
+def _timed_words(words: Iterable[Word]) -> list[Interval]:
     timed = (
         Interval(_one_line(word.text), word.start, word.end)
-        for word in result.words
+        for word in words
         if word.start is not None and word.end is not None
     )
     return [word for word in timed if word.text]
 
 
 def _ctm(result: Result, label: str) -> str:
-    lines = []
+    lines, channels = [], result.channels if isinstance(result, Alignment) else {}
     for word in result.words:
         if word.start is None or word.end is None:
             continue
@@ -99,18 +106,26 @@ def _ctm(result: Result, label: str) -> str:
         for place, part in enumerate(parts):
             length = (word.end - word.start) / len(parts)
             start = word.start + place * length
-            lines.append(f"{label} 1 {start:.3f} {length:.3f} {part} {word.confidence:.3f}\n")
-    return "".join(lines)
+            channel = channels.get(word.speaker, 1)
+            line = f"{label} {channel} {start:.3f} {length:.3f} {part} {word.confidence:.3f}\n"
+            lines.append((channel, start, line))
+    return "".join(line for *_, line in sorted(lines, key=lambda each: each[:2]))
 
 
 def _textgrid(result: Result, duration: float | None) -> str:
     from praatio.utilities.textgrid_io import getTextgridAsStr
 
-    phones = (phone for word in result.words for phone in word.phones or ())
-    tiers = {
-        "words": _in_sequence(_timed_words(result)),
-        "phones": _in_sequence(Interval(_one_line(p.text), p.start, p.end) for p in phones),
-    }
+    speakers: dict[str | None, list[Word]] = {} if result.words else {None: []}
+    for word in result.words:
+        speakers.setdefault(word.speaker and _one_line(word.speaker), []).append(word)
+    tiers = {}
+    for speaker, words in speakers.items():
+        prefix = f"{speaker} - " if speaker and len(speakers) > 1 else ""
+        phones = (phone for word in words for phone in word.phones or ())
+        tiers[f"{prefix}words"] = _in_sequence(_timed_words(words))
+        tiers[f"{prefix}phones"] = _in_sequence(
+            Interval(_one_line(phone.text), phone.start, phone.end) for phone in phones
+        )
     if result.extra:
         tiers["extra"] = _in_sequence(Interval(EXTRA_SPEECH, s.start, s.end) for s in result.extra)
     end = max(duration or 0, 0.001, *(tier[-1][1] for tier in tiers.values() if tier))
@@ -125,7 +140,7 @@ def _textgrid(result: Result, duration: float | None) -> str:
 def _in_sequence(intervals: Iterable[Interval]) -> list[tuple[float, float, str]]:
     """Nudge intervals so that each has a length and none overlap, as Praat requires."""
     entries, reached = [], 0.0
-    for text, start, end in intervals:
+    for text, start, end in sorted(intervals, key=lambda each: each.start):
         start = max(round(float(start), 6), reached)
         reached = round(max(float(end), start + 0.001), 6)
         entries.append((start, reached, text))

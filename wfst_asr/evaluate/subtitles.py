@@ -18,33 +18,49 @@ _TITLE = re.compile(r"(Mrs?|Ms|Dr|St|Prof|[A-Z])\.")
 _SRT_MARKUP = re.compile(r"<(?=\S)|\{|\\(?=[Nnh])|--(?=>)")
 
 
-def format_srt(words: Sequence[Interval], duration: float | None) -> str:
-    """Return words, in order of time, as a SubRip file."""
+Speech = Sequence[tuple[str | None, Sequence[Interval]]]
+"""Turns: each has a speaker, if one is known, and words in order of time."""
+
+
+def format_srt(turns: Speech, duration: float | None) -> str:
+    """Return turns as a SubRip file, which has no place for speakers."""
     blocks = []
-    for number, cue in enumerate(make_cues(words, duration), 1):
+    for number, (_, cue) in enumerate(make_cues(turns, duration), 1):
         text = _SRT_MARKUP.sub("\\g<0>\u2060", cue.text)
-        blocks.append(f"{number}\n{_clock(cue.start, ',')} --> {_clock(cue.end, ',')}\n{text}\n\n")
+        blocks.append(f"{number}\n{clock(cue.start, ',')} --> {clock(cue.end, ',')}\n{text}\n\n")
     return "".join(blocks)
 
 
-def format_vtt(words: Sequence[Interval], duration: float | None) -> str:
-    """Return words, in order of time, as a WebVTT file."""
-    return "WEBVTT\n\n" + "".join(
-        f"{_clock(start, '.')} --> {_clock(end, '.')}\n{html.escape(text, quote=False)}\n\n"
-        for text, start, end in make_cues(words, duration)
-    )
+def format_vtt(turns: Speech, duration: float | None) -> str:
+    """Return turns as a WebVTT file, with a voice tag for each speaker."""
+    blocks = ["WEBVTT\n\n"]
+    for speaker, (text, start, end) in make_cues(turns, duration):
+        voice = f"<v {html.escape(speaker, quote=False)}>" if speaker else ""
+        times = f"{clock(start, '.')} --> {clock(end, '.')}"
+        blocks.append(f"{times}\n{voice}{html.escape(text, quote=False)}\n\n")
+    return "".join(blocks)
 
 
-def make_cues(words: Sequence[Interval], duration: float | None) -> list[Interval]:
-    """Group words into cues of one or two lines. A brief cue stays up into the pause after it."""
-    groups = [group for phrase in _phrases(words) for group in _fitted(phrase)]
-    cues = []
-    for place, group in enumerate(groups, 1):
-        start, end = group[0].start, group[-1].end
-        latest = groups[place][0].start if place < len(groups) else max(end, duration or 0)
-        end = max(min(max(end, start + SHORTEST_CUE), latest), start + 0.001)
-        cues.append(Interval("\n".join(_lines(group)), start, end))
-    return cues
+def make_cues(turns: Speech, duration: float | None) -> list[tuple[str | None, Interval]]:
+    """Group each turn's words into cues of one or two lines, and return them in order of time."""
+    cues = [
+        (speaker, Interval("\n".join(_lines(group)), group[0].start, group[-1].end))
+        for speaker, words in turns
+        for phrase in _phrases(words)
+        for group in _fitted(phrase)
+    ]
+    cues.sort(key=lambda cue: cue[1].start)
+    ends = readable_ends([cue[1:] for _, cue in cues], duration)
+    return [(who, cue._replace(end=end)) for (who, cue), end in zip(cues, ends, strict=True)]
+
+
+def readable_ends(spans: Sequence[Sequence[float]], duration: float | None) -> list[float]:
+    """Return when each cue should go: a brief one stays up into the pause after it."""
+    following = [*(start for start, _ in spans[1:]), duration or 0]
+    return [
+        max(end, min(start + SHORTEST_CUE, latest), start + 0.001)
+        for (start, end), latest in zip(spans, following, strict=False)
+    ]
 
 
 def _phrases(words: Sequence[Interval]) -> Iterator[Sequence[Interval]]:
@@ -97,6 +113,7 @@ def _ends_sentence(word: str) -> bool:
     return bool(_SENTENCE_END.search(word)) and not _TITLE.fullmatch(word)
 
 
-def _clock(seconds: float, mark: str) -> str:
+def clock(seconds: float, mark: str) -> str:
+    """Return a time as subtitles write it, with `mark` before the thousandths."""
     whole, thousandths = divmod(max(0, round(seconds * 1000)), 1000)
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{mark}{thousandths:03}"

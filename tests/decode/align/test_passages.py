@@ -6,7 +6,9 @@ import pytest
 
 from wfst_asr.compiler.sources import pronouncer_for
 from wfst_asr.core.result import Phone, Result, Span, Word
-from wfst_asr.decode.align.clips import LONGEST_CLIP, agreeing_clips
+from wfst_asr.corpus.clips import LONGEST_CLIP, agreeing_clips
+from wfst_asr.corpus.turns import Transcript
+from wfst_asr.decode.align.boundaries import expected_places
 from wfst_asr.decode.align.diff import longest_rising
 from wfst_asr.decode.align.graph import passage_graph
 from wfst_asr.decode.align.text import Text
@@ -33,13 +35,31 @@ def test_a_passage_allows_any_of_its_words_in_order_each_read_whole(source, rule
     model = load_model()
     if not all(topology.moves_forward for topology in model.topologies):
         pytest.skip("paths can be listed only if no HMM has a cycle")
-    text = Text(source, model, pronouncer_for(model), [rules_from_text(rule)] if rule else [])
+    rules = [rules_from_text(rule)] if rule else []
+    text = Text(Transcript.of(source), model, pronouncer_for(model), rules)
     passage = text.passage(0, len(text))
     choices = [{(), *text.script.readings[word]} for word in source.split()]
 
     expected = {sum(chosen, ()) for chosen in product(*choices)}
 
     assert sentences_of(passage_graph(passage, model), passage.spoken) == expected
+    whole = product(*(text.script.readings[word] for word in source.split()))
+    strict = passage_graph(passage, model, skips=False)
+    assert sentences_of(strict, passage.spoken) == {sum(chosen, ()) for chosen in whole}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_boundary_takes_its_mean_place_over_every_rising_arrangement(seed):
+    rng = np.random.default_rng(seed)
+    bounds = np.cumsum(rng.integers(1, 5, 2 + seed % 5))
+    potentials = rng.normal(0, 3, (len(bounds), 5))
+
+    inner = product(range(-2, 3), repeat=len(bounds) - 2)
+    moves = np.array([m for each in inner if (np.diff(bounds + (m := (0, *each, 0))) > 0).all()])
+    weights = np.exp(potentials[np.arange(len(bounds)), moves + 2].sum(axis=1))
+
+    expected = bounds + weights @ moves / weights.sum()
+    assert expected_places(bounds, potentials) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -2,22 +2,21 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.result import Result, Span, Word
-from wfst_asr.decode.align.follow import Trail
 from wfst_asr.decode.align.text import Text
+from wfst_asr.decode.align.trail import Trail
 from wfst_asr.decode.align.window import ANCHOR_GAIN
 
-_FASTEST = 30  # phones a second: twice what a quick speaker manages
 _JOINED_PAUSE = 1.0  # seconds; extra speech on both sides of a shorter pause is one stretch
 _LEAST_SHARE = 0.5  # of the text or of the speech, for a match
 _FEWEST_PHONES = 10  # that must agree, if each side has something that the other lacks
-_LEAST_SUPPORT = -20.0  # for a clip too short to hold an anchor
 _CONVINCING_GAIN = 4 * ANCHOR_GAIN  # a run this good is a match, whatever surrounds it
 
 
-def result_of(trail: Trail, text: Text) -> Result:
+def result_of(trail: Trail, text: Text, *, strict: bool = False) -> Result:
     """Judge a trail. Raises AsrError if it does not match because the audio is too short."""
     kept = set(longest_rising([placed.at for placed in trail.placed]))
     heard = {at: word for number, (at, word) in enumerate(trail.placed) if number in kept}
@@ -27,20 +26,21 @@ def result_of(trail: Trail, text: Text) -> Result:
     missing = sum(word.status == "missing" for word in words)
     spoken = sum(end - start for start, end in map(_times, heard.values()))
     unwritten = sum(span.end - span.start for span in extra)
-    share = max(len(heard) / (len(heard) + missing), spoken / (spoken + unwritten or 1))
+    sure = sum(word.confidence for word in heard.values())
+    share = max(len(heard) / (len(heard) + missing or 1), spoken / (spoken + unwritten or 1))
+    share *= sure / len(heard) if heard and (missing or extra) else 1
     needed_gain = ANCHOR_GAIN / 2 if missing or extra else 0.0
     matches = trail.best_gain > (needed_gain if share > _LEAST_SHARE else _CONVINCING_GAIN)
     if missing and extra:
         matches &= sum(len(word.phones or ()) for word in heard.values()) >= _FEWEST_PHONES
-    matches &= trail.best_gain >= ANCHOR_GAIN or trail.support > _LEAST_SUPPORT
     reason = None
-    if (needed := text.offsets[-1] / _FASTEST) > trail.seconds:
+    if (needed := text.least_seconds(0, len(text))) > trail.seconds:
         reason = (
             f"the audio is too short for its text: it lasts {trail.seconds:.2f} s, and "
             f"{len(text):,} words take at least {needed:.2f} s"
         )
-    if matches:
-        confidence = round(sum(w.confidence for w in heard.values()) / (len(heard) + missing), 4)
+    if matches or strict:
+        confidence = round(sure / (len(heard) + missing or 1), 4)
         said = " ".join(word.text for word in words if word.status == "aligned")
         return Result("match", said, confidence, words=words, reason=reason, extra=extra)
     if reason:
@@ -110,5 +110,5 @@ def _every_word(heard: dict[int, Word], text: Text) -> list[Word]:
                 text.written(at), time, time, float(time is not None),
                 "missing" if time is None else "aligned", left, right, phones=(),
             )  # fmt: skip
-        words.append(word)
+        words.append(replace(word, speaker=speaker) if (speaker := text.speakers[at]) else word)
     return words

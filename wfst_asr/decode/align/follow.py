@@ -6,88 +6,54 @@ for it, backwards too, so that no mistaken jump is for ever.
 """
 
 import logging
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import groupby, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from wfst_asr.core.arrays import Floats, Indices
-from wfst_asr.core.phones import phone_of
-from wfst_asr.core.result import Phone, Word
-from wfst_asr.decode.align.graph import DETOUR
+from wfst_asr.core.arrays import Floats
 from wfst_asr.decode.align.locate import Locator
-from wfst_asr.decode.align.sound import Sound, pieces_of
+from wfst_asr.decode.align.sound import Sound, SoundScorer
+from wfst_asr.decode.align.strict import StrictTrail
 from wfst_asr.decode.align.text import Text
+from wfst_asr.decode.align.trail import Trail
 from wfst_asr.decode.align.window import LOST_SECONDS, Run, Window, search_window
-from wfst_asr.decode.rival import background_reference
-from wfst_asr.decode.verifier import verify, with_posteriors, word_features
-from wfst_asr.model.model import Model
-
-Adapter = Callable[[Floats, Indices, Indices], tuple[Model, Floats]]
-"""Takes features, and frames of them with their pdfs; returns a model and features that fit the
-speaker better."""
 
 _log = logging.getLogger(__name__)
 _REPORT_SECONDS = 600
 _PHONES_A_SECOND, _SPARE_PHONES = 13, 80  # the text offered to some audio
-_SLOW_PHONES_A_SECOND = 8  # at which a reader is presumed to go on unheard
 _KEPT_SECONDS = 6.0  # of audio without an anchor, to be tried again with the next piece
-_ADAPTABLE_SECONDS, _GOOD_LEAD = 4.0, 25.0
-_LEAD_LIMITS = -30, 15
-_CLEAR_PAUSE = 0.08  # seconds
+_ADAPTABLE_SECONDS, _ADAPTABLE_MISFIT = 4.0, 20.0
 _HELD_WORDS = 6  # the most that are given up in order to settle at a pause
 
 
-class Placed(NamedTuple):
-    """A written word, by its index, as it was heard."""
-
-    at: int
-    word: Word
-
-
-@dataclass
-class Trail:
-    """What was heard, in order of time. Words may repeat, or be out of the text's order.
-
-    Attributes:
-        extra: The start and end of each stretch of speech that matched no text.
-        best_gain: The highest `Run.gain`.
-        support: The words' `Window.leads` summed, within limits so that no one word decides.
-    """
-
-    placed: list[Placed] = field(default_factory=list)
-    extra: list[tuple[float, float]] = field(default_factory=list)
-    best_gain: float = 0.0
-    support: float = 0.0
-    seconds: float = 0.0
-
-
-def follow(blocks: Iterable[Floats], text: Text, model: Model, adapter: Adapter | None) -> Trail:
-    """Align a recording, given as blocks of samples at the model's rate."""
-    follower = _Follower(text, model, adapter)
-    pieces = pieces_of(blocks, model.frontend)
-    sound, follower.trail.seconds = next(pieces)
+def follow(
+    blocks: Iterable[Floats], origin: float, text: Text, scorer: SoundScorer, *, strict: bool
+) -> Trail:
+    """Align audio that begins at the time `origin`, given as blocks at the model's rate."""
+    follower = _Follower(text, scorer, StrictTrail(text) if strict else None)
+    pieces = scorer.pieces(blocks, origin)
+    sound, seconds = next(pieces)
     for piece, reached in pieces:
         sound = follower.settle(sound, last=False).followed_by(piece)
-        if reached // _REPORT_SECONDS > follower.trail.seconds // _REPORT_SECONDS:
+        if reached // _REPORT_SECONDS > seconds // _REPORT_SECONDS:
             _log.info("%d min: at word %d of %d", reached // 60, follower.cursor, len(text))
-        follower.trail.seconds = reached
+        seconds = reached
     follower.settle(sound, last=True)
-    return follower.trail
+    trail = follower.strict.finish() if follower.strict else follower.trail
+    trail.seconds = seconds
+    return trail
 
 
 class _Follower:
-    def __init__(self, text: Text, model: Model, adapter: Adapter | None) -> None:
-        self.text, self.model, self.adapter = text, model, adapter
+    def __init__(self, text: Text, scorer: SoundScorer, strict: StrictTrail | None) -> None:
+        self.text, self.scorer, self.strict = text, scorer, strict
         self.trail, self.cursor = Trail(), 0
         self.adrift = False  # whether much unmatched speech has gone by since the last word
 
     @cached_property
     def locator(self) -> Locator:
-        return Locator(self.text, self.model)
+        return Locator(self.text, self.scorer.model)
 
     def settle(self, sound: Sound, *, last: bool) -> Sound:
         """Record all that is certain, and return the audio that is left; none if it is `last`."""
@@ -102,7 +68,7 @@ class _Follower:
                     window = self._search(sound, cursor, last)
             window = self._adapted(window, last)
             words, frames, again = self._certain_part(window, last)
-            self._record(window, words, frames)
+            self._record(sound, window, words, frames)
             sound = sound.part(frames)
             if not again:
                 break
@@ -115,7 +81,7 @@ class _Follower:
 
     def _search(self, sound: Sound, first: int, last: bool) -> Window:
         passage = self.text.passage(first, self._reach(sound, first))
-        return search_window(sound, passage, self.model, last=last)
+        return search_window(sound, passage, last=last)
 
     def _is_lost(self, window: Window) -> bool:
         sound, anchors = window.sound, window.anchors
@@ -127,29 +93,19 @@ class _Follower:
 
     def _relocate(self, window: Window, last: bool) -> Window | None:
         """Return an alignment elsewhere in the text, if one is clearly better."""
-        places = self.locator.places(window.sound, self.cursor)
-        if self.adrift and self.trail.placed:  # in noise, the reader may simply have gone on
-            waited = window.sound.times[0] - (self.trail.placed[-1].word.end or 0)
-            phones = self.text.offsets[self.cursor] + _SLOW_PHONES_A_SECOND * waited
-            places += [self.text.word_at(phones)] * bool(phones < self.text.offsets[-1])
         best, needed = None, 1.5 * _anchored_gain(window)
-        for place in places:
+        for place in self.locator.places(window.sound, self.cursor):
             if (gain := _anchored_gain(other := self._search(window.sound, place, last))) > needed:
                 best, needed = other, 1.1 * gain
         return best
 
     def _adapted(self, window: Window, last: bool) -> Window:
         """Search again, with features fitted to the speaker by the words that are certain."""
-        if self.adapter is None or not _worth_adapting(window):
+        if not (self.scorer.adapts and _worth_adapting(window)):
             return window
         frames = np.flatnonzero(window.covered(window.runs))
-        fitted = self.adapter(window.sound.values, frames, window.path.frame_pdfs()[frames])
-        passage, sound = window.passage, replace(window.sound, values=fitted[1])
-        if not last:
-            reached = int(window.owners[window.runs[-1].end - 1])
-            end = self._reach(sound.part(int(frames[-1])), reached)
-            passage = self.text.passage(int(passage.owner[0]), min(end, int(passage.owner[-1]) + 1))
-        return search_window(sound, passage, fitted[0], last=last)
+        sound = self.scorer.adapted(window.sound, frames, window.path.frame_pdfs()[frames])
+        return search_window(sound, window.passage, last=last)
 
     def _certain_part(self, window: Window, last: bool) -> tuple[int, int, bool]:
         """Return how many spoken words and frames to settle, and whether to search the rest now."""
@@ -177,53 +133,31 @@ class _Follower:
     def _ends_text(self, word: int) -> bool:
         return self.text.offsets[word + 1] == self.text.offsets[-1]
 
-    def _record(self, window: Window, words: int, frames: int) -> None:
-        """Add the believable ones of a window's first words, and the other speech in `frames`."""
-        segments, trail, names = window.segments, self.trail, self.model.phones.names
-        runs = [run for run in window.runs if run.first < words]
-        trail.extra += window.extra_speech(0, frames, runs)
-        if not runs:
+    def _record(self, sound: Sound, window: Window, words: int, frames: int) -> None:
+        """Settle the believable ones of a window's first words, and its first frames."""
+        runs = [run._replace(end=min(run.end, words)) for run in window.runs if run.first < words]
+        if runs:
+            self.cursor, self.adrift = int(window.owners[runs[-1].end - 1]) + 1, False
+        else:
             self.adrift |= _speech_in(window, 0, frames) > LOST_SECONDS
-            return
-        self.adrift = False
-        trail.best_gain = max(trail.best_gain, *(run.gain for run in runs))
-        leads = window.leads().clip(*_LEAD_LIMITS)
-        trail.support += sum(leads[run.first : min(run.end, words)].sum() for run in runs)
-        features = word_features(segments, background_reference(window.background), self.model)
-        sure = verify("lattice", with_posteriors(features, None)).words.round(4).tolist()
-        times = window.sound.times[segments.frames].round(3).tolist()
-        phones = [
-            Phone(names[phone], *span)
-            for phone, span in zip(phone_of(segments.labels).tolist(), pairwise(times), strict=True)
-        ]
-        first, end, labels = segments.first.tolist(), segments.end.tolist(), segments.words.tolist()
-        kept = (word for run in runs for word in range(run.first, min(run.end, words)))
-        for at, group in groupby(kept, window.owners.tolist().__getitem__):
-            parts = list(group)
-            inside = tuple(phone for part in parts for phone in phones[first[part] : end[part]])
-            left, right = self.text.spans[at].tolist()
-            word = Word(
-                self.text.written(at), inside[0].start, inside[-1].end,
-                min(sure[part] for part in parts), "aligned", left, right,
-                " ".join(window.passage.spoken[labels[part]] for part in parts), inside,
-            )  # fmt: skip
-            trail.placed.append(Placed(at, word))
-            self.cursor = at + 1
+        if self.strict:
+            self.strict.add(sound.part(0, frames), self.cursor if runs else 0)
+        else:
+            guessed = np.isin(window.spoken, self.text.script.guessed)
+            self.trail.record(window, window.verified(runs, guessed), frames, self.text)
 
 
 def _worth_adapting(window: Window) -> bool:
     """Tell whether there is speech to adapt to, and a doubt that doing so might settle."""
     if not window.anchors or window.sound.seconds < _ADAPTABLE_SECONDS:
         return False
-    detoured = (window.segments.labels == DETOUR).any()
-    return bool(detoured or window.leads().mean() < _GOOD_LEAD)
+    return window.differs or window.misfit > _ADAPTABLE_MISFIT
 
 
 def _stopping_place(window: Window, run: Run) -> int:
     """Return how many words to settle: most of a run, to a pause between written words."""
-    times = window.sound.times
     resumes = np.append(window.frames[1:, 0], len(window.sound))
-    paused = times[resumes] - times[window.frames[:, 1]] >= _CLEAR_PAUSE
+    paused = resumes > window.frames[:, 1]
     closes = np.append(window.passage.opens[1:], True)[window.segments.words]
     choices = [word for word in range(run.first, run.end)[::-1] if closes[word]] or [run.end - 1]
     at_pause = (word for word in choices[:_HELD_WORDS] if paused[word])

@@ -28,24 +28,36 @@ from wfst_asr.search.search import Path
 DETOUR = label_of(ANY_SPEECH, int(Position.BETWEEN))
 """The phone label of a detour among `Segments`."""
 
-LEAVING_COST, FIRST_SKIP_COST, SKIP_COST = 5.0, 3.0, 0.1
-"""Of beginning a detour, of the first word that it passes by, and of each further word."""
+LEAVING_COST, SKIP_COST = 1.0, 0.1
+"""Of beginning a detour, and of each word that it passes by."""
 
 _DETOUR_WORD = 2**30
 
 
-def passage_graph(passage: Passage, model: Model) -> Graph:
-    """Return the graph with detours. Its last column scores them, and is no pdf of the model."""
+def passage_graph(passage: Passage, model: Model, *, skips: bool = True) -> Graph:
+    """Return the graph with detours. Its last column scores them, and is no pdf of the model.
+
+    Without `skips`, a detour passes by no word.
+    """
     machine, contexts = apply_context(passage.machine, model.tree)
     hmm_of_context, hmms = tie(contexts, model)
     pauses = np.flatnonzero(contexts[machine.ilabel, 1] == OPTIONAL_SILENCE)
     machine = replace(machine, ilabel=hmm_of_context[machine.ilabel])
-    machine = _with_detours(machine, pauses, passage)
+    machine = _with_detours(machine, pauses, passage, skips)
     full = apply_hmms(machine, hmms, model, scale=model.settings.transition_scale)
     loop = full.loop.copy()
     loop[full.machine.target[full.machine.olabel == _DETOUR_WORD]] = len(full.pdf)
     pdf, mark = np.append(full.pdf, model.tree.num_pdfs), np.append(full.mark, 0)
     return freeze(StateMachine(full.machine, pdf, mark, loop, full.loop_cost))
+
+
+def with_dearer_detours(graph: Graph, factor: float) -> Graph:
+    """Multiply the costs of beginning a detour and of passing by words."""
+    if factor == 1:
+        return graph
+    arcs = graph.arcs.copy()
+    arcs["cost"][graph.word_arcs[graph.word_labels == _DETOUR_WORD]] *= factor
+    return replace(graph, arcs=arcs)
 
 
 def segments_of(path: Path) -> Segments:
@@ -56,7 +68,7 @@ def segments_of(path: Path) -> Segments:
     return Segments.of(replace(path, mark=mark, word=word))
 
 
-def _with_detours(machine: ArrayFst, pauses: Indices, passage: Passage) -> ArrayFst:
+def _with_detours(machine: ArrayFst, pauses: Indices, passage: Passage, skipping: bool) -> ArrayFst:
     """Bypass each arc of `pauses` that comes before a written word, or after the last."""
     after_all = len(passage.owner)
     coming = _next_labels(machine, after_all)[pauses]
@@ -73,11 +85,14 @@ def _with_detours(machine: ArrayFst, pauses: Indices, passage: Passage) -> Array
     skips, back = detours + len(detours), pauses[rejoin]
     added = [
         (machine.source[pauses[leave]], detours[rank[leave]], _DETOUR_WORD, LEAVING_COST),
-        (detours[:-1], skips[1:], _DETOUR_WORD, FIRST_SKIP_COST),
-        (skips[1:-1], skips[2:], _DETOUR_WORD, SKIP_COST),
         (detours[rank[rejoin]], machine.target[back], machine.olabel[back], 0),
-        (skips[rank[rejoin]], machine.target[back], machine.olabel[back], 0),
     ]
+    if skipping:
+        added += [
+            (detours[:-1], skips[1:], _DETOUR_WORD, SKIP_COST),
+            (skips[1:-1], skips[2:], _DETOUR_WORD, SKIP_COST),
+            (skips[rank[rejoin]], machine.target[back], machine.olabel[back], 0),
+        ]
     parts: list[tuple[NDArray[Any], ...]] = [
         (machine.source, machine.target, machine.ilabel, machine.olabel, machine.cost)
     ]

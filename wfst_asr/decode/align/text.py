@@ -14,10 +14,11 @@ from wfst_asr.core.arrays import Bools, Indices, Ints, offsets_of, ranges
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.words import GARBAGE
+from wfst_asr.corpus.turns import Transcript
 from wfst_asr.g2p.pronouncer import Pronouncer
-from wfst_asr.lexicon.spoken import split_written
 from wfst_asr.model.model import Model
 
+_FASTEST = 30  # phones a second: twice what a quick speaker manages
 _GUESS_ALLOWANCE = 5.0  # the cost that a guessed pronunciation is forgiven for fitting badly
 _LEAST_PAUSE_PROBABILITY = 0.05  # a path leaves the text only where it could pause
 
@@ -41,26 +42,29 @@ class Text:
     """W written words. One that cannot be pronounced stands for any short stretch of speech.
 
     Attributes:
-        spans: (W, 2) each word's range of characters in `source`.
+        spans: (W, 2) each word's range of characters in the transcript.
+        speakers: Who says each, where that is known.
         offsets: (W + 1,) how many phones come before each word, by the likeliest readings.
         unsayable: The words that cannot be pronounced, once each.
     """
 
     def __init__(
-        self, source: str, model: Model, pronouncer: Pronouncer, rules: Sequence[Any] = ()
+        self, source: Transcript, model: Model, pronouncer: Pronouncer, rules: Sequence[Any] = ()
     ) -> None:
-        written = split_written(source)
-        kinds: dict[str, int] = {}
-        self._kind = np.array([kinds.setdefault(w, len(kinds)) for w, _, _ in written], int)
-        self.source, self.spans = source, np.array([word[1:] for word in written], int)
+        written = list(source.words())
+        keys = pronouncer.in_context([word[0] for word in written])
+        kinds: dict[Any, int] = {}
+        self._kind = np.array([kinds.setdefault(key, len(kinds)) for key in keys], int)
+        self.spans = np.array([word[1:3] for word in written], int)
+        self.speakers = [word[3] for word in written]
         self.script = script = Script.of(kinds, pronouncer, rules)
-        self.unsayable = [word for word in kinds if not script.readings[word]]
+        self.unsayable = [str(word) for word in kinds if not script.readings[word]]
         if not any(any(ways) for ways in script.readings.values()):
             if self.unsayable:
                 problem = f"no word of the transcript can be pronounced: {self.unsayable[0][:40]}"
                 raise AsrError(problem, "use a model of its language, or give --lexicon")
             raise AsrError("the transcript is empty: it has no words", "write what is said in it")
-        self._written = list(kinds)
+        self._written = list(map(str, kinds))
         self._guessed = np.zeros(len(script.words), np.float32)
         self._guessed[[script.labels[word] for word in script.guessed]] = 1
         self._ways = [script.readings[word] or [(GARBAGE,)] for word in kinds]
@@ -88,6 +92,10 @@ class Text:
     def may_be_silent(self, index: int) -> bool:
         """Tell whether a word is punctuation, or a remark such as [laughter]."""
         return () in self._ways[self._kind[index]]
+
+    def least_seconds(self, first: int, end: int) -> float:
+        """Return the time in which the words first:end could just be said."""
+        return float(self.offsets[end] - self.offsets[first]) / _FASTEST
 
     def word_at(self, phone: float) -> int:
         """Return the index of the first word that has at least this many phones before it."""

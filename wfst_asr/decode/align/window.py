@@ -8,33 +8,55 @@ from typing import NamedTuple
 import numpy as np
 
 from wfst_asr.core.arrays import Bools, Doubles, Floats, Indices
-from wfst_asr.core.phones import ANY_SPEECH, SILENCE, phone_of
-from wfst_asr.decode.acoustics import Acoustics, Scored
-from wfst_asr.decode.align.graph import DETOUR, passage_graph, segments_of
+from wfst_asr.core.phones import SILENCE, phone_of
+from wfst_asr.decode.activity import runs_of
+from wfst_asr.decode.align.graph import DETOUR, passage_graph, segments_of, with_dearer_detours
 from wfst_asr.decode.align.sound import Sound
 from wfst_asr.decode.align.text import Passage
 from wfst_asr.decode.segments import Segments
-from wfst_asr.features.frontend import Features
-from wfst_asr.model.model import Model
+from wfst_asr.decode.verifier import verify, word_features
+from wfst_asr.search.graph import Graph
 from wfst_asr.search.search import Path, Pruning, Search
 
-ANCHOR_GAIN = 40.0
+ANCHOR_GAIN = 0.8
 """The gain at which a run of words is too good to be chance: about four words' worth."""
 
 LOST_SECONDS = 2.5
 """After this much speech that matches nothing, the text may go on anywhere."""
 
+
+class _Costs(NamedTuple):
+    """What it takes to leave the text, on one kind of evidence.
+
+    Attributes:
+        leaving: Multiplies the graph's costs of beginning a detour and of passing by a word.
+        detour: The cost of each second of one, on top of the rival's.
+        misfit: The `Window.misfit` at which leaving costs twice as much.
+    """
+
+    leaving: float
+    detour: float
+    misfit: float
+
+
+_NETWORK = _Costs(1.0, 60.0, 4.0)
+_COSTS = {"head": _NETWORK, "network": _NETWORK, "gmm": _Costs(3.0, 45.0, 10.0)}
+_PAUSE_COST = 2.0  # of a detour through silence, for each second
+_LENIENCY = 1.25, 5.0  # the least that is worth a second search, and the most
+_REJECTED = 0.2  # a word with less confidence is not there
+_LOSS_BESIDE = 0.15  # nor is one beside extra speech that falls this many seconds short in gain
+_FEW_WORDS = 6  # say little of how well the rest fit; the verifier takes a window for no more
 _ANCHOR_PHONES = 14
 _NEARBY_WORDS = 8  # that may be missing between an anchor and a run half as good
 _BEAM = 24.0
-_SPEECH_PENALTY, _PAUSE_PENALTY = 7.0, 2.0  # a detour's cost for each second
-_LONGEST_LULL, _SHORTEST_SPEECH = 0.4, 0.12  # seconds, within and of a stretch of extra speech
+_LONGEST_LULL, _SHORTEST_SPEECH = 0.4, 0.1  # seconds, within and of a stretch of extra speech
 
 
 class Run(NamedTuple):
     """The spoken words first:end, with no detour among them.
 
-    `gain` is by how much they cost less than a detour over the same frames.
+    `gain` is by how much they cost less than a detour over the same frames, in seconds of detour.
+    For words that fit as well as the rival's, it is their length.
     """
 
     first: int
@@ -47,18 +69,49 @@ class Window:
     """The best path of T frames through a passage.
 
     Attributes:
-        background: (T, 2) as in `Scored`.
         gains: (W,) each spoken word's share of a `Run.gain`.
-        cost_rate: Turns a log-likelihood for each frame into a cost for each second.
+        leniency: By how many times the cost of leaving the text was raised.
     """
 
     sound: Sound
     passage: Passage
     path: Path
     segments: Segments
-    background: Floats
     gains: Doubles
-    cost_rate: float
+    leniency: float
+
+    @property
+    def differs(self) -> bool:
+        """Whether the path takes a detour, or has a word that the verifier rejects."""
+        return bool((self.segments.labels == DETOUR).any() or self._rejected.any())
+
+    @property
+    def is_plausible(self) -> bool:
+        """Whether the text has an anchor here, or accounts for most of the speech."""
+        speech = _speechlike(self.sound)
+        return bool(self.anchors or 2 * speech[self.covered(self.runs)].sum() > speech.sum())
+
+    @property
+    def misfit(self) -> float:
+        """The cost a second by which the median word loses to the rival; less if words are few."""
+        share = float(np.median(1 - self.gains / self._seconds))
+        return (
+            share * _detour_cost(self.sound, self.leniency) * min(len(self.gains) / _FEW_WORDS, 1)
+        )
+
+    @cached_property
+    def _seconds(self) -> Doubles:
+        return np.diff(self.sound.times[self.frames])[:, 0]
+
+    @cached_property
+    def _rejected(self) -> Bools:
+        segments = self.segments
+        long = np.diff(self.sound.times[segments.frames]) >= _SHORTEST_SPEECH
+        detours = np.append((segments.labels == DETOUR) & long, False)
+        beside = detours[segments.first - 1] | detours[segments.end]
+        unlikely = self.confidences < _REJECTED**self.leniency
+        losing = self._seconds - self.gains > np.maximum(self.gains, _LOSS_BESIDE)
+        return unlikely | (beside & losing)
 
     @cached_property
     def owners(self) -> Indices:
@@ -76,7 +129,7 @@ class Window:
         phones = self.segments.end - self.segments.first
         return [
             run
-            for run in self._all_runs
+            for run in self.all_runs
             if run.gain >= ANCHOR_GAIN and phones[run.first : run.end].sum() >= _ANCHOR_PHONES
         ]
 
@@ -86,7 +139,7 @@ class Window:
 
         Any others are words that happen to sound like other speech.
         """
-        runs, passage = self._all_runs, self.passage
+        runs, passage = self.all_runs, self.passage
         if len(runs) == len(self.anchors):
             return runs
         rank = np.unique(passage.owner[1:], return_inverse=True)[1]  # counts words that are heard
@@ -96,29 +149,45 @@ class Window:
             ends = rank[self.segments.words[[first, end - 1]] - 1]
             places.append((*ends, self.frames[first, 0], self.frames[end - 1, 1]))
         places.append((rank[-1] + 1, rank[-1] + 1, len(self.sound), len(self.sound)))
-        speech = np.append(0, np.cumsum(self._speechlike * np.diff(self.sound.times)))
+        speech = np.append(0, np.cumsum(_speechlike(self.sound) * np.diff(self.sound.times)))
         skipped = [later[0] - earlier[1] - 1 for earlier, later in pairwise(places)]
         waited = [speech[later[2]] - speech[earlier[3]] for earlier, later in pairwise(places)]
         believed = [True, *(run in self.anchors for run in runs), True]
         for at in (*range(1, len(runs) + 1), *range(len(runs), 0, -1)):
             for gap, neighbour in (at - 1, at - 1), (at, at + 1):
                 near = waited[gap] < LOST_SECONDS or max(skipped[at - 1 : at + 1]) <= 0
-                allowed = _NEARBY_WORDS if runs[at - 1].gain >= ANCHOR_GAIN / 2 else 0
+                allowed = _NEARBY_WORDS if runs[at - 1].gain >= ANCHOR_GAIN / 2 else 2
                 believed[at] |= bool(believed[neighbour] and near and skipped[gap] <= allowed)
         return list(compress(runs, believed[1:]))
 
     @cached_property
-    def _all_runs(self) -> list[Run]:
+    def all_runs(self) -> list[Run]:
+        """Every run, believed or not."""
         detours = np.flatnonzero(self.segments.labels == DETOUR)
         bounds = sorted({0, *self.segments.first.searchsorted(detours).tolist(), len(self.gains)})
         return [Run(a, b, float(self.gains[a:b].sum())) for a, b in pairwise(bounds)]
 
-    def leads(self) -> Doubles:
-        """Return (W,) the cost a second by which each word's mean phone beats any other sound."""
-        segments = self.segments
-        margins = _margins(segments, np.maximum(*self.background.T))
-        rates = self.cost_rate * margins / np.maximum(np.diff(segments.frames), 1)
-        return _by_word(segments, rates) / (segments.end - segments.first)
+    @cached_property
+    def spoken(self) -> list[str]:
+        """(W,) the words that are said."""
+        return [self.passage.spoken[label] for label in self.segments.words.tolist()]
+
+    @cached_property
+    def confidences(self) -> Doubles:
+        """(W,) the probability that each is the word in the audio."""
+        features = word_features(self.segments, self.sound.reference, self.sound.model)
+        features["words"] = np.full(len(self.gains), np.log(min(len(self.gains), _FEW_WORDS) or 1))
+        return verify(self.sound.evidence, features).words
+
+    def verified(self, runs: list[Run], exempt: Bools) -> list[Run]:
+        """Divide runs at the written words that the verifier rejects, unless they are `exempt`."""
+        rejected = self.owners[self._rejected & ~exempt]
+        kept = ~np.isin(self.owners, rejected)
+        return [
+            Run(run.first + first, run.first + end, run.gain)
+            for run in runs
+            for first, end in runs_of(kept[run.first : run.end]).tolist()
+        ]
 
     def covered(self, runs: list[Run]) -> Bools:
         """Return which frames lie within these runs."""
@@ -129,51 +198,77 @@ class Window:
 
     def extra_speech(self, first: int, end: int, runs: list[Run]) -> list[tuple[float, float]]:
         """Return the start and end, in seconds, of speech outside the runs in frames first:end."""
-        covered = self.covered(runs)
-        spoken = first + np.flatnonzero((self._speechlike & ~covered)[first:end])
-        if not len(spoken):
-            return []
-        starts, ends = self.sound.times[spoken], self.sound.times[spoken + 1]
-        explained = np.cumsum(covered)[spoken]
-        breaks = (starts[1:] - ends[:-1] > _LONGEST_LULL) | (np.diff(explained) > 0)
-        starts, ends = starts[np.append(True, breaks)], ends[np.append(breaks, True)]
-        long = ends - starts >= _SHORTEST_SPEECH
-        return list(zip(starts[long].tolist(), ends[long].tolist(), strict=True))
-
-    @cached_property
-    def _speechlike(self) -> Bools:
-        sounds = np.repeat(phone_of(self.segments.labels) != SILENCE, np.diff(self.segments.frames))
-        return sounds & self.sound.loud & (self.background[:, 0] > self.background[:, 1])
+        paused = np.repeat(phone_of(self.segments.labels) == SILENCE, np.diff(self.segments.frames))
+        free = ~self.covered(runs)
+        free[:first] = free[end:] = False
+        return speech_spans(self.sound, free, ~paused)
 
 
-def search_window(sound: Sound, passage: Passage, model: Model, *, last: bool) -> Window:
-    """Align at least one frame. Unless they are the `last`, they may stop anywhere in the text."""
-    graph, scale = passage_graph(passage, model), model.settings.acoustic_scale
-    scored = score_sound(sound, model, np.append(graph.pdfs[:-1], model.garbage_pdf))
-    unit = (model.frontend.seconds(1) - model.frontend.seconds(0)) / scale
-    speech, pause = scored.background.T
-    detour = np.maximum(speech - _SPEECH_PENALTY * unit, pause - _PAUSE_PENALTY * unit)
-    scored.scores[scored.rows, len(graph.pdfs) - 1] = detour
-    search = Search(graph, Pruning(scale, _BEAM))
-    search.advance(scored.scores, scored.rows)
+def speech_spans(
+    sound: Sound, free: Bools, heard: Bools | bool = True
+) -> list[tuple[float, float]]:
+    """Return the start and end, in seconds, of the speech within each stretch of `free` frames."""
+    spoken = np.flatnonzero(_speechlike(sound) & free & heard)
+    if not len(spoken):
+        return []
+    starts, ends = sound.times[spoken], sound.times[spoken + 1]
+    breaks = (starts[1:] - ends[:-1] > _LONGEST_LULL) | (np.diff(np.cumsum(~free)[spoken]) > 0)
+    starts, ends = starts[np.append(True, breaks)], ends[np.append(breaks, True)]
+    long = ends - starts >= _SHORTEST_SPEECH
+    return list(zip(starts[long].tolist(), ends[long].tolist(), strict=True))
+
+
+def _speechlike(sound: Sound) -> Bools:
+    return sound.reference["phone"] != SILENCE
+
+
+def search_window(sound: Sound, passage: Passage, *, last: bool, strict: bool = False) -> Window:
+    """Align at least one frame. Unless they are the `last`, they may stop anywhere in the text.
+
+    A `strict` search passes by no word, and prunes nothing but by its number of states.
+
+    In noise, or in another language, every word loses to the rival. A plausible path that differs
+    from its text is then searched again, with that much more asked of each difference.
+    """
+    graph, costs = passage_graph(passage, sound.model, skips=not strict), _COSTS[sound.evidence]
+    beam = np.inf if strict else _BEAM
+    window = _search(sound, passage, graph, beam, last, 1.0)
+    if window.is_plausible and window.differs:
+        leniency = min(1 + window.misfit / costs.misfit, _LENIENCY[1])
+        if leniency > _LENIENCY[0]:
+            return _search(sound, passage, graph, beam, last, leniency)
+    return window
+
+
+def _detour_cost(sound: Sound, leniency: float) -> float:
+    costs = _COSTS[sound.evidence]
+    return costs.detour + (leniency - 1) * costs.misfit
+
+
+def _search(
+    sound: Sound, passage: Passage, graph: Graph, beam: float, last: bool, leniency: float
+) -> Window:
+    model, reference, costs = sound.model, sound.reference, _COSTS[sound.evidence]
+    scale, cost = model.settings.acoustic_scale, _detour_cost(sound, leniency)
+    unit = 1 / (model.frontend.frame_rate * scale)  # from a cost a second to a frame's score
+    paused = reference["silence"] - (_PAUSE_COST + cost - costs.detour) * unit
+    detour = np.maximum(reference["rival"] - cost * unit, paused)
+    scores = sound.scores.take(graph.pdfs, axis=1, mode="clip")[sound.rows]
+    scores[:, -1] = detour
+    # A word with no pronunciation matches any speech, at half a detour's cost.
+    scores[:, graph.pdfs == model.garbage_pdf] = reference["rival"][:, None] - cost * unit / 2
+    scores[:, np.isin(graph.pdfs, model.pdfs_of_phone(SILENCE))] = reference["silence"][:, None]
+    search = Search(with_dearer_detours(graph, costs.leaving * leniency), Pruning(scale, beam))
+    search.advance(scores)
     if (path := search.best_path(finished=last)) is None:
         raise RuntimeError("every path died, which states with self-loops rule out")
     segments = segments_of(path)
-    gains = scale * _by_word(segments, _margins(segments, detour))
-    return Window(sound, passage, path, segments, scored.background, gains, 1 / unit)
+    gains = _leads(segments, detour) * scale / cost
+    return Window(sound, passage, path, segments, gains, leniency)
 
 
-def _margins(segments: Segments, rival: Floats) -> Doubles:
-    """Return by how much each phone's log-likelihood beats the rival's; 0 for a wildcard."""
-    theirs = np.diff(np.append(0, np.cumsum(rival, dtype=float))[segments.frames])
-    return np.where(phone_of(segments.labels) == ANY_SPEECH, 0, segments.loglike - theirs)
-
-
-def _by_word(segments: Segments, values: Doubles) -> Doubles:
-    running = np.append(0, np.cumsum(values))
+def _leads(segments: Segments, rival: Floats) -> Doubles:
+    """Return by how much each word's log-likelihood beats the rival's."""
+    theirs = np.append(0, np.cumsum(rival, dtype=float))[segments.frames]
+    running = np.append(0, np.cumsum(segments.loglike)) - theirs
     return running[segments.end] - running[segments.first]
-
-
-def score_sound(sound: Sound, model: Model, pdfs: Indices) -> Scored:
-    """Score every frame against these pdfs."""
-    return Acoustics(model, pdfs).open()(Features(sound.values, sound.loud), True)
