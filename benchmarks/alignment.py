@@ -1,6 +1,9 @@
-"""Alignment of long and altered transcripts, and of sentences beside PocketSphinx's aligner.
+"""Alignment of long, altered and noisy recordings, and of sentences beside PocketSphinx's aligner.
 
-python -m benchmarks.alignment [hour] [sentences] [ten] [-m MODEL] [--corpus WAV_COPY]
+python -m benchmarks.alignment [PART...] [-m MODEL] [--fast] [--sets FOLDER] [--tuning]
+
+Figures come from one half of each set, and `--tuning` takes the other. The part `surrounded`
+needs the folder of `recipes.speech`, for the noise and music that training never heard.
 """
 
 import argparse
@@ -14,6 +17,7 @@ import numpy as np
 import soundfile
 
 import wfst_asr as asr
+from benchmarks import alignment_cases as cases
 from benchmarks.processes import run_command, timed
 from benchmarks.tasks import DATA, RATE, to_pcm
 from wfst_asr.core.phones import unstressed
@@ -22,6 +26,7 @@ from wfst_asr.corpus.transcripts import read_segmentation
 
 CHANGED_SHARE, LONGEST_RUN = 0.05, 8
 TOLERANCE = 0.025
+PARTS = "words", "surrounded", "kitchen", "channels", "german", "sentences", "hour", "ten"
 
 
 class Joined(NamedTuple):
@@ -100,6 +105,7 @@ def score_changes(joined: Joined, clean: asr.Result, result: asr.Result, kept: d
 
 
 def hour(aligner: asr.Aligner, utterances: Sequence, seconds: float) -> None:
+    aligner.align(utterances[-1].audio, utterances[-1].text)  # loads the kernels
     joined = join(utterances, seconds)
     clean, spent = timed(aligner.align, joined.samples, " ".join(joined.words), RATE)
     placed = np.mean(list(map(inside, clean.words, joined.spans)))
@@ -174,7 +180,7 @@ def sentences(aligner: asr.Aligner, name: str, utterances: Sequence, labels: dic
         )
 
 
-def ten_hours(model: str, joined: Joined, folder: Path) -> None:
+def ten_hours(options: list[str], joined: Joined, folder: Path) -> None:
     """Run the command on a recording, and on ten copies of it in one file."""
     costs = []
     for copies in 1, 10:
@@ -183,32 +189,65 @@ def ten_hours(model: str, joined: Joined, folder: Path) -> None:
                 file.write(joined.samples)
         (folder / "long.txt").write_text(" ".join(joined.words * copies))
         files = folder / "long.wav", folder / "long.txt", "-o", folder / "long.json"
-        costs.append(run_command("align", "-m", model, *files)[:2])
+        costs.append(run_command("align", *options, *files)[:2])
         aligned = (folder / "long.json").read_text().count('"status": "aligned"')
         print(f"x{copies}: {costs[-1][0]:.1f} s of CPU, {costs[-1][1]:.0f} MB, "
               f"{aligned / len(joined.words) / copies:.2%} of words aligned")  # fmt: skip
     print("Ten against one: {:.1f}x the time, {:.2f}x the memory".format(*np.divide(*costs[::-1])))
 
 
+def half(utterances: Sequence, tuning: bool) -> list:
+    """Return every second speaker's utterances, or every second utterance of a lone speaker."""
+    ordered = sorted(utterances, key=lambda utterance: utterance.id)
+    speakers = sorted({utterance.speaker for utterance in ordered})[not tuning :: 2]
+    if len({utterance.speaker for utterance in ordered}) == 1:
+        return ordered[not tuning :: 2]
+    return [utterance for utterance in ordered if utterance.speaker in speakers]
+
+
+def sample(utterances: Sequence, count: int) -> cases.Sentences:
+    """Return the samples and texts of evenly spread sentences of 5 to 30 words."""
+    usable = [utterance for utterance in utterances if 5 <= len(utterance.text.split()) <= 30]
+    chosen = np.unique(np.linspace(0, len(usable) - 1, count).astype(int))
+    return [(asr.read_audio(usable[at].audio, RATE), usable[at].text) for at in chosen]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["hour", "sentences", "ten"])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("-m", "--model", default="en-us")
     parser.add_argument("--corpus", default=DATA / "librispeech/dev-clean-2")
+    parser.add_argument("--sets", type=Path)
     parser.add_argument("--minutes", type=float, default=60)
-    parser.add_argument("--no-adapt", action="store_true")
+    parser.add_argument("--fast", action="store_true")
+    parser.add_argument("--tuning", action="store_true")
     given = parser.parse_args()
-    aligner = asr.Aligner(given.model, adapt=not given.no_adapt)
-    utterances = sorted(asr.read_corpus(given.corpus), key=lambda utterance: utterance.id)
-    if "sentences" in given.parts:
+    parts = given.parts or [part for part in PARTS if given.sets or part != "surrounded"]
+    aligner, everything = asr.Aligner(given.model, fast=given.fast), asr.read_corpus(given.corpus)
+    book = half(everything, given.tuning)
+    if "words" in parts:
+        cases.one_word(aligner, sample(book, 300))
+    if "surrounded" in parts:
+        from recipes.speech import noises
+
+        cases.surrounded(aligner, sample(book, 40), noises(given.sets, held_out=True))
+    if "kitchen" in parts:
+        cases.kitchen(aligner, sample(book, 48))
+    if "channels" in parts:
+        cases.two_channels(aligner, sample(book, 14))
+    if "german" in parts:
+        clips = sample(half(asr.read_corpus(DATA / "german"), given.tuning), 60)
+        cases.german(asr.Aligner(given.model, fast=given.fast, language="de"), clips)
+    if "sentences" in parts:
         labels = read_segmentation(DATA / "arctic/phones.ctm")
-        sentences(aligner, "ARCTIC", asr.read_corpus(DATA / "arctic"), labels)
-        sentences(aligner, "dev-clean-2", utterances[::12], None)
-    if "hour" in given.parts:
-        hour(aligner, utterances, 60 * given.minutes)
-    if "ten" in given.parts:
+        sentences(aligner, "ARCTIC", half(asr.read_corpus(DATA / "arctic"), given.tuning), labels)
+    if "hour" in parts:
+        sentences(aligner, "dev-clean-2", book[::20], None)
+        hour(aligner, book + half(everything, not given.tuning), 60 * given.minutes)
+    if "ten" in parts:
         with tempfile.TemporaryDirectory() as folder:
-            ten_hours(given.model, join(utterances, 60 * given.minutes), Path(folder))
+            options = ["-m", given.model, *["--fast"] * given.fast]
+            ten_hours(options, join(everything, 60 * given.minutes), Path(folder))
 
 
 if __name__ == "__main__":
