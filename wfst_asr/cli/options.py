@@ -127,21 +127,3 @@ def recognizer_arguments(given: dict[str, Any]) -> dict[str, Any]:
     )  # fmt: skip
     chosen = {name: given[name] for name in names if given.get(name) is not None}
     return chosen | {"lists": list_files(given.get("lists"))}
-
-
-def check_output(path: Path | None, given: dict[str, Any], *inputs: Path | str | None) -> None:
-    """Raise AsrError, before any work, if a file cannot be written or would replace an input.
-
-    The inputs are those listed, and what the shared options in a command's `locals()` name.
-    """
-    if path is None:
-        return
-    shared = map(given.get, ("grammar", "lm", "graph", "model", "rules", "g2p"))
-    lexicons = given.get("lexicon") or ()
-    named = (
-        *inputs, *shared, *list_files(given.get("lists")).values(),
-        *([lexicons] if isinstance(lexicons, Path) else lexicons),
-    )  # fmt: skip
-    check_writable(path, filter(None, named))
-    if is_audio_name(path):
-        raise SourceError(path, None, "this is the name of a recording", "write to another file")
