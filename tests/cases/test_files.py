@@ -130,6 +130,15 @@ def test_another_recognisers_model_is_named_for_what_it_is(inside, kind):
         asr.load_model("theirs")
 
 
+def test_a_binary_language_model_is_named_for_what_it_is(cli, clip):
+    write_whole("en.lm.bin", b"Trie Language Model\x03\0\0\0")
+
+    done = cli("transcribe", clip("stop"), "--lm", "en.lm.bin")
+
+    assert done.status == 2
+    assert "Sphinx binary language model" in done.err
+
+
 def test_missing_portaudio_is_named(cli, monkeypatch):
     write_whole("sounddevice.py", "raise OSError('PortAudio library not found')")
     monkeypatch.delitem(sys.modules, "sounddevice", raising=False)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import groupby
 from pathlib import PurePath
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import av
 import numpy as np
@@ -63,7 +63,7 @@ class FfmpegRecording:
         except (av.FFmpegError, UnicodeError) as error:
             raise UnknownFormat(getattr(error, "strerror", "its tags are not text")) from error
         self._name = name
-        self._stream: Any = self._container.streams.best("audio")
+        self._stream = cast("Any", self._container.streams.best("audio"))
         if not self._container.streams.audio:
             raise AsrError("the file has no audio track", "export it again, with its sound")
         codec: Any = getattr(self._stream, "codec_context", None)
