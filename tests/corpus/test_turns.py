@@ -20,6 +20,8 @@ def said(*parts):
         ("[SPEAKER_00]: Hi", "SPEAKER_00/Hi"),
         ("Zoë: A. Bob: B. Zoë: C. Bob: D.", "Zoë/A. Bob/B. Zoë/C. Bob/D."),
         ("Q: Is it OK. BOB: Yes", "Q/Is Q/it Q/OK. BOB/Yes"),
+        ("Q: Why? No. BOB: So", "Q/Why? Q/No. BOB/So"),
+        ("HE SAID: GO", "/HE /SAID: /GO"),
         ("Note: it is open", "/Note: /it /is /open"),
         ("Hello, Dr. Ng: it's 10:30", "/Hello, /Dr. /Ng: /it's /10:30"),
         ("He said: go\nHe said: no", "/He /said: /go /He /said: /no"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wfst_asr.lexicon.spoken import split_written
 
-_NAME = r"[^\W\d_][\w.'’-]{0,30}(?: [\w#][\w.'’-]{0,30}){0,2}"
+_NAME = r"(?i:(?:mrs?|ms|dr|prof)\. )?[^\W\d_][\w'’-]{0,30}(?: [\w#][\w'’-]{0,30}){0,2}"
 _LABEL = re.compile(
     rf"(?:(?P<line>^)[ \t]*+(?:(?:[-–—]|>>)[ \t]*+)?|(?<=[.!?…] ))"
     rf"\[?(?P<name>{_NAME})\]?(?: \([^()\n]{{1,40}}\))?:(?!\S)",
@@ -82,8 +82,8 @@ class Transcript:
 def _labels(text: str) -> list[re.Match[str]]:
     """Find the names that stand with a colon at the start of a line or a sentence.
 
-    One in capitals is a label. Another is a label if it recurs, or if it opens a line of a text
-    whose lines open that way; otherwise it is a spoken word, as in "Note: the door is open".
+    One in capitals is a label, unless it is a phrase in a text of capitals. Another is a label if
+    it recurs, or opens a line of a script; otherwise it is spoken, as in "Note: the door is open".
     """
     found = [
         label
@@ -93,11 +93,12 @@ def _labels(text: str) -> list[re.Match[str]]:
     counts = Counter(label["name"] for label in found)
     opening = sum(label["line"] is not None for label in found)
     lines = sum(bool(line.strip()) for line in text.split("\n"))
+    shouts = text.isupper()
     is_script = len(counts) < len(found) or opening >= max(2, lines / 2)
     return [
         label
         for label in found
-        if label["name"].isupper()
+        if (label["name"].isupper() and not (shouts and " " in label["name"]))
         or counts[label["name"]] > 1
         or (is_script and label["line"] is not None)
     ]

@@ -1,6 +1,6 @@
 """One search of a stretch of audio against a stretch of text, and how far to trust each part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, pairwise
 from typing import NamedTuple
@@ -42,13 +42,13 @@ class _Costs(NamedTuple):
 _NETWORK = _Costs(1.0, 60.0, 4.0)
 _COSTS = {"head": _NETWORK, "network": _NETWORK, "gmm": _Costs(3.0, 45.0, 10.0)}
 _PAUSE_COST = 2.0  # of a detour through silence, for each second
-_LENIENCY = 1.25, 5.0  # the least that is worth a second search, and the most
+_MOST_LENIENT = 5.0
 _REJECTED = 0.2  # a word with less confidence is not there
 _LOSS_BESIDE = 0.15  # nor is one beside extra speech that falls this many seconds short in gain
 _FEW_WORDS = 6  # say little of how well the rest fit; the verifier takes a window for no more
 _ANCHOR_PHONES = 14
 _NEARBY_WORDS = 8  # that may be missing between an anchor and a run half as good
-_BEAM = 24.0
+_BEAM, _FEW_STATES = 24.0, 300
 _LONGEST_LULL, _SHORTEST_SPEECH = 0.4, 0.1  # seconds, within and of a stretch of extra speech
 
 
@@ -225,19 +225,18 @@ def _speechlike(sound: Sound) -> Bools:
 def search_window(sound: Sound, passage: Passage, *, last: bool, strict: bool = False) -> Window:
     """Align at least one frame. Unless they are the `last`, they may stop anywhere in the text.
 
-    A `strict` search passes by no word, and prunes nothing but by its number of states.
-
-    In noise, or in another language, every word loses to the rival. A plausible path that differs
-    from its text is then searched again, with that much more asked of each difference.
+    A narrow search serves where the speech follows the text. Any other is made again in full.
+    In noise, or in another language, every word loses to the rival, and that much more is then
+    asked of each difference. A `strict` search passes by no word, and has no beam.
     """
-    graph, costs = passage_graph(passage, sound.model, skips=not strict), _COSTS[sound.evidence]
-    beam = np.inf if strict else _BEAM
-    window = _search(sound, passage, graph, beam, last, 1.0)
-    if window.is_plausible and window.differs:
-        leniency = min(1 + window.misfit / costs.misfit, _LENIENCY[1])
-        if leniency > _LENIENCY[0]:
-            return _search(sound, passage, graph, beam, last, leniency)
-    return window
+    graph = passage_graph(passage, sound.model, skips=not strict)
+    pruning = Pruning(sound.model.settings.acoustic_scale, np.inf if strict else _BEAM)
+    window = _search(sound, passage, graph, replace(pruning, max_active=_FEW_STATES), last, 1.0)
+    if not window.differs and (window.path.complete or not last):
+        return window
+    misfit = max(window.misfit, 0) if window.is_plausible else 0
+    leniency = min(1 + misfit / _COSTS[sound.evidence].misfit, _MOST_LENIENT)
+    return _search(sound, passage, graph, pruning, last, leniency)
 
 
 def _detour_cost(sound: Sound, leniency: float) -> float:
@@ -246,7 +245,7 @@ def _detour_cost(sound: Sound, leniency: float) -> float:
 
 
 def _search(
-    sound: Sound, passage: Passage, graph: Graph, beam: float, last: bool, leniency: float
+    sound: Sound, passage: Passage, graph: Graph, pruning: Pruning, last: bool, leniency: float
 ) -> Window:
     model, reference, costs = sound.model, sound.reference, _COSTS[sound.evidence]
     scale, cost = model.settings.acoustic_scale, _detour_cost(sound, leniency)
@@ -258,7 +257,7 @@ def _search(
     # A word with no pronunciation matches any speech, at half a detour's cost.
     scores[:, graph.pdfs == model.garbage_pdf] = reference["rival"][:, None] - cost * unit / 2
     scores[:, np.isin(graph.pdfs, model.pdfs_of_phone(SILENCE))] = reference["silence"][:, None]
-    search = Search(with_dearer_detours(graph, costs.leaving * leniency), Pruning(scale, beam))
+    search = Search(with_dearer_detours(graph, costs.leaving * leniency), pruning)
     search.advance(scores)
     if (path := search.best_path(finished=last)) is None:
         raise RuntimeError("every path died, which states with self-loops rule out")
