@@ -228,14 +228,16 @@ def test_silence_does_not_match(aligner):
     st.lists(
         st.text(max_size=5)
         | st.sampled_from(["turn", "on", "the", "kitchen", "1,5", "[a]", "<unk>"])
-    )
+    ),
+    st.booleans(),
 )
-def test_any_text_gives_its_words_or_an_error(aligner, pieces):
+def test_any_text_gives_its_words_or_an_error(aligner, pieces, strict):
     text = " ".join(pieces)
     try:
-        result = aligner.align(LIGHTS, text)
+        result = aligner.align(LIGHTS, text, strict=strict)
     except asr.AsrError:
         return
     assert [(w.text, w.char_start, w.char_end) for w in result.words] == split_written(text)
     times = [time for w in result.words if w.status == "aligned" for time in (w.start, w.end)]
     assert times == sorted(times)
+    assert not (strict and missing(result))

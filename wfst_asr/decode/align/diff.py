@@ -39,7 +39,7 @@ def result_of(trail: Trail, text: Text, *, strict: bool = False) -> Result:
             f"the audio is too short for its text: it lasts {trail.seconds:.2f} s, and "
             f"{len(text):,} words take at least {needed:.2f} s"
         )
-    if matches or strict:
+    if matches or (strict and heard):
         confidence = round(sure / (len(heard) + missing or 1), 4)
         said = " ".join(word.text for word in words if word.status == "aligned")
         return Result("match", said, confidence, words=words, reason=reason, extra=extra)

@@ -46,8 +46,7 @@ _MOST_LENIENT = 5.0
 _REJECTED = 0.2  # a word with less confidence is not there
 _LOSS_BESIDE = 0.15  # nor is one beside extra speech that falls this many seconds short in gain
 _FEW_WORDS = 6  # say little of how well the rest fit; the verifier takes a window for no more
-_ANCHOR_PHONES = 14
-_NEARBY_WORDS = 8  # that may be missing between an anchor and a run half as good
+_NEARBY_WORDS = 2, 8  # that may be missing before any run, and before half an anchor
 _BEAM, _FEW_STATES = 24.0, 300
 _LONGEST_LULL, _SHORTEST_SPEECH = 0.4, 0.1  # seconds, within and of a stretch of extra speech
 
@@ -95,9 +94,8 @@ class Window:
     def misfit(self) -> float:
         """The cost a second by which the median word loses to the rival; less if words are few."""
         share = float(np.median(1 - self.gains / self._seconds))
-        return (
-            share * _detour_cost(self.sound, self.leniency) * min(len(self.gains) / _FEW_WORDS, 1)
-        )
+        weight = min(len(self.gains) / _FEW_WORDS, 1)
+        return weight * share * _detour_cost(self.sound, self.leniency)
 
     @cached_property
     def _seconds(self) -> Doubles:
@@ -126,12 +124,7 @@ class Window:
     @cached_property
     def anchors(self) -> list[Run]:
         """The runs that are to be believed wherever they fall."""
-        phones = self.segments.end - self.segments.first
-        return [
-            run
-            for run in self.all_runs
-            if run.gain >= ANCHOR_GAIN and phones[run.first : run.end].sum() >= _ANCHOR_PHONES
-        ]
+        return [run for run in self.all_runs if run.gain >= ANCHOR_GAIN]
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -156,7 +149,7 @@ class Window:
         for at in (*range(1, len(runs) + 1), *range(len(runs), 0, -1)):
             for gap, neighbour in (at - 1, at - 1), (at, at + 1):
                 near = waited[gap] < LOST_SECONDS or max(skipped[at - 1 : at + 1]) <= 0
-                allowed = _NEARBY_WORDS if runs[at - 1].gain >= ANCHOR_GAIN / 2 else 2
+                allowed = _NEARBY_WORDS[runs[at - 1].gain >= ANCHOR_GAIN / 2]
                 believed[at] |= bool(believed[neighbour] and near and skipped[gap] <= allowed)
         return list(compress(runs, believed[1:]))
 
