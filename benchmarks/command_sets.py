@@ -28,10 +28,7 @@ from benchmarks.tasks import (
 from wfst_asr.core.arrays import Floats
 
 _FOURS = ("yes", "no", "up", "stop"), ("down", "go", "left", "right")
-_VALUES = (
-    "small medium large eight twelve sixteen twenty light dark single double triple americano "
-    "cappuccino espresso latte mocha drip house iced skim whole soy almond cream brown sweetener"
-).split()
+_VALUES = ["small", "medium", "large", "eight", "twelve", "sixteen", "twenty", "light", "dark", "single", "double", "triple", "americano", "cappuccino", "espresso", "latte", "mocha", "drip", "house", "iced", "skim", "whole", "soy", "almond", "cream", "brown", "sweetener"]
 _STRINGS = 60  # of digits, for each length
 
 

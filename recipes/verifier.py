@@ -48,12 +48,14 @@ _VOCABULARY, _LEAST_SHARE = 6000, 1e-4  # numbers and letters count as at least 
 _SHORT = (*DIGITS, "oh", *"bcdefgjklmnpqrstuvwxz")
 _NUMBERS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
 _LENGTHS = 1, 1, 1, 2, 3, 4, 6, 8, 11, 15  # words
-_LATTICE_FEATURES = "posterior", "no_lattice", "over_speech", "over_silence", "squeeze", "phones"
+_LATTICE_FEATURES = "posterior", "no_lattice", "over_speech", "faintness", "squeeze", "phones"
 # Features that are much alike would take opposite signs, which serves the training set alone.
 _AGAINST = "deficit deficit_rate worst_phone disagreement misfit squeeze stressed_squeeze stretch"
-_BOUNDS = dict.fromkeys(f"{_AGAINST} speech decoder_doubt shared_doubt".split(), (None, 0))
-_BOUNDS |= dict.fromkeys(("surplus", "over_speech", "over_silence", "decoder_lead"), (0, None))
+_BOUNDS = dict.fromkeys(f"{_AGAINST} large_deficit faintness speech decoder_doubt shared_doubt".split(), (None, 0))
+_BOUNDS |= dict.fromkeys(("surplus", "over_speech", "decoder_lead"), (0, None))
 _SHRINKAGE = 0.3
+_NOISE_ALONE = 0.12  # the share of the excerpts that are replaced by noise
+_MISLABELLED = 0.02  # of sentences taken as right, since speakers slip and excerpts are cut badly
 _log = logging.getLogger("wfst_asr.recipes")
 
 
@@ -110,6 +112,8 @@ class Trials:
         """Yield the trials of one excerpt, for each of the model's passes."""
         rng = np.random.default_rng(seed)
         samples, said = self._excerpt(rng)
+        if noise_alone := rng.random() < _NOISE_ALONE:
+            samples = self._place.background(len(samples) + RATE, rng) / 30
         first = self._fast.decode(samples)
         every = self._fast.rival.acoustics.score_some(self.model.frontend.features(samples), None)
         passes = [(first, every.scores, every.rows, None)] if said else []
@@ -118,12 +122,14 @@ class Trials:
             rows = np.pad(window.rows, (window.first, len(second.reference) - window.end))
             passes.append((second, window.scores, rows, window.output))
         grammars = [[[word] for word in said], *self._altered(said, rng)] if said else []
+        if noise_alone:
+            grammars = [[self._some_words(rng)] * count for count in (1, 1, 2)]
         for index, graph in enumerate(map(self._graph, grammars)):
             for base, scores, rows, output in passes:
                 if (segments := self._search(graph, base, scores, rows)) is not None:
                     parts = segments, base.reference, self.model
                     yield verifier.evidence_of(self.model, second_pass=output is not None), Trial(
-                        index == 0, verifier.word_features(*parts), verifier.pause_features(*parts),
+                        index == 0 and not noise_alone, verifier.word_features(*parts), verifier.pause_features(*parts),
                         [self._words[label] for label in segments.words], output,
                     )  # fmt: skip
 
@@ -207,8 +213,9 @@ def fit(trials: Sequence[Trial], weights: np.ndarray, names: Sequence[str] = ())
         logits = [t @ w for t, w in zip(tables, np.split(flat, [tables[0].shape[1]]), strict=True)]
         pairs = list(zip(logits, owners, strict=True))
         cost = sum(np.bincount(o, np.logaddexp(0, -x), len(trials)) for x, o in pairs) + 1e-9
-        value = weights @ np.where(right, cost, -np.log(-np.expm1(-cost)))
-        slope = weights * np.where(right, 1, -1 / np.expm1(np.minimum(cost, 50)))
+        chance = _MISLABELLED + (1 - _MISLABELLED) * np.exp(-cost)
+        value = -weights @ np.log(np.where(right, chance, 1 - chance))
+        slope = weights * (chance - _MISLABELLED) / np.where(right, chance, chance - 1)
         gradient = [t.T @ (-slope[o] * expit(-x)) for t, (x, o) in zip(tables, pairs, strict=True)]
         return value + _SHRINKAGE * flat @ flat / 2, np.concatenate(gradient) + _SHRINKAGE * flat
 
@@ -262,12 +269,15 @@ def dictated(clips: Sequence[asr.Utterance], model: asr.Model, work: Path) -> It
 
 
 def trials_for(sets: Path, model: asr.Model, listed: list[asr.Utterance]) -> Trials:
-    """Draw on speakers that the head never heard, and on Common Voice and single words."""
+    """Draw on Common Voice and single words, and most on speakers that the head never heard.
+
+    Learners are left out, since they often do say another word than the one that is written.
+    """
     clips = []
     for clip in listed:
         plain = clip.text and not re.search(r"\d", clip.text)
         shares = clip.id.startswith(("common_voice", "word-"))
-        copies = shares + speech.is_held_out(clip) * (1 if clip.id.isdecimal() else 5)
+        copies = shares + speech.is_held_out(clip) * (not clip.id.isdecimal()) * 5
         if copies and plain and all(word in model.lexicon for word in words_of(clip.text)):
             clips += [clip] * copies
     rooms, noises = (

@@ -13,7 +13,7 @@ from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.rival import sound_classes
 from wfst_asr.decode.verification import verdict_of
 from wfst_asr.decode.verifier import Verdict
-from wfst_asr.lattice.sentences import best_sentences, sentences_saying
+from wfst_asr.lattice.sentences import arcs_saying, best_sentences
 
 if TYPE_CHECKING:
     from wfst_asr.grammar.slots import Parse
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 NO_SPEECH = "no speech was heard"
 SEVERAL = "; the audio seems to hold several sentences, and --stream gives a result for each"
 _CANDIDATES = 6  # sentences that share out the probability, unless more are asked for
-_NEGLIGIBLE = 0.002  # a share of the probability
+_SLIGHT = 0.002  # a share of the probability
 _BREAK = 0.6  # seconds: of a pause that parts sentences, and of the least speech that is one
 
 
@@ -121,23 +121,24 @@ def _candidates(hypothesis: Hypothesis, best: "Parse") -> list[_Candidate]:
         return [_Candidate(best, 1.0, True)]
     arcs = lattice.num_nodes, lattice.source, lattice.target
     costs = lattice.costs(decoder.pruning.acoustic_scale)
-    found = best_sentences(*arcs, lattice.word, costs, max(_CANDIDATES, 2 * decoder.options.nbest))
+    count = max(_CANDIDATES, 2 * decoder.options.nbest)
+    found = best_sentences(*arcs, lattice.word, costs, count)
     shares = np.exp([found[0][1] - cost for _, cost in found])
-    homophones = {tuple(hypothesis.segments.words.tolist())}
-    if shares[1:].sum() > _NEGLIGIBLE:
+    compiled, winner = decoder.compiled, tuple(hypothesis.segments.words.tolist())
+    parsed = {}
+    for (labels, _), share in zip(found, (shares / shares.sum()).tolist(), strict=True):
+        words = [compiled.words[label] for label in labels]
+        if (parse := best if labels == winner else compiled.parser.parse(words)) is not None:
+            parsed[labels] = parse, share
+    homophones = {winner}
+    if sum(share for parse, share in parsed.values() if _meaning(parse) != _meaning(best)) > _SLIGHT:
         classes = sound_classes(decoder.model.phones.names)
         sounds = np.where(lattice.mark > 0, classes[phone_of(lattice.mark)], SILENCE)
         wanted = classes[phone_of(hypothesis.segments.labels)]
-        homophones |= sentences_saying(*arcs, lattice.word, sounds, wanted[wanted != SILENCE])
-    compiled, winner = decoder.compiled, tuple(hypothesis.segments.words.tolist())
-    candidates = []
-    for (labels, _), share in zip(found, (shares / shares.sum()).tolist(), strict=True):
-        parse = (
-            best if labels == winner else compiled.parser.parse([compiled.words[n] for n in labels])
-        )
-        if parse is not None:
-            candidates.append(_Candidate(parse, share, labels in homophones))
-    return candidates
+        alike = arcs_saying(*arcs, sounds, wanted[wanted != SILENCE])
+        kept = lattice.source[alike], lattice.target[alike], lattice.word[alike], costs[alike]
+        homophones.update(labels for labels, _ in best_sentences(lattice.num_nodes, *kept, count))
+    return [_Candidate(*own, labels in homophones) for labels, own in parsed.items()]
 
 
 def _agreement(best: "Parse", candidates: list[_Candidate]) -> list[float]:

@@ -6,7 +6,8 @@ from wfst_asr.core.arrays import Bools, Doubles
 from wfst_asr.core.words import GARBAGE, fold
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.verifier import (
-    Verdict, evidence_of,
+    Verdict,
+    evidence_of,
     pause_features,
     verify,
     with_decoder,

@@ -28,6 +28,8 @@ Features = dict[str, Doubles]
 WEIGHTS = "verifier.json"
 _DOUBT = 0.003
 _USUAL_PHONE, _LONG_PHONE = 0.08, 0.25  # seconds
+_BRIEF = 0.15  # a rate is taken over at least this many seconds, so that "a" cannot have a wild one
+_LARGE_DEFICIT, _CLEAR = 10.0, 2.0
 
 
 class Verdict(NamedTuple):
@@ -52,11 +54,13 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
     """Describe each word of a path. Log-likelihood ratios are scaled, as costs are.
 
     deficit, surplus: By how much the word loses to the rival over its frames, or beats it.
+    large_deficit: The first on a linear scale, where those two are logs.
     deficit_rate: That for each tenth of a second.
     worst_phone: The deficit of its worst phone.
     disagreement: The share of its frames in which the rival has another phone.
     misfit: How far it falls below each frame's best pdf, for each tenth of a second.
-    over_speech, over_silence: Its lead over speech in general and over silence, likewise.
+    over_speech: Its lead over speech in general, likewise.
+    faintness: How far its lead over silence, which covers noise, falls short of a clear word's.
     squeeze, stressed_squeeze: How much faster than usual its phones go by; and the same for a
         word that has a stress, which cannot be swallowed as "a" and "the" are.
     stretch: How far its longest phone outlasts any usual one, as one that soaks up a word does.
@@ -72,7 +76,7 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
         return scale * (segments.loglike - _sums(reference[rival], frames[:-1], frames[1:]))
 
     def rate(rival: str) -> Doubles:
-        return np.arcsinh(_sums(lead(rival), first, end) / (10 * seconds))
+        return np.arcsinh(_sums(lead(rival), first, end) / (10 * np.maximum(seconds, _BRIEF)))
 
     def most(values: Doubles) -> Doubles:
         bounds = np.column_stack([first, end]).ravel()
@@ -87,13 +91,14 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
     stressed = (_sums(strong, first, end) > 0) | (_sums(weak, first, end) == 0)
     return {
         "deficit": np.log1p(np.maximum(-ratio, 0)),
+        "large_deficit": np.maximum(-ratio, 0).clip(max=5 * _LARGE_DEFICIT) / _LARGE_DEFICIT,
         "surplus": np.log1p(np.maximum(ratio, 0)),
         "deficit_rate": np.maximum(-rate("rival"), 0),
         "worst_phone": np.log1p(np.maximum(most(-lead("rival")), 0)),
         "disagreement": _sums(differs, frames[first], frames[end]) * step / seconds,
         "misfit": misfit,
         "over_speech": rate("speech"),
-        "over_silence": np.minimum(rate("silence"), 2),
+        "faintness": np.maximum(_CLEAR - rate("silence"), 0),
         "squeeze": squeeze,
         "stressed_squeeze": squeeze * stressed,
         "stretch": np.log(np.maximum(most(lengths) / _LONG_PHONE, 1)),
@@ -106,7 +111,7 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
 def pause_features(segments: Segments, reference: Reference, model: Model) -> Features:
     """Describe what lies before, between and after the words, which is often nothing.
 
-    deficit: By how much silence loses to the rival, over the stretch where it loses most.
+    deficit, large_deficit: By how much silence loses to the rival, over the stretch where it loses most.
     speech: The log of how long the rival hears words.
     inside: Whether it lies between two words, where a breath is likelier than more words.
     """
@@ -121,18 +126,20 @@ def pause_features(segments: Segments, reference: Reference, model: Model) -> Fe
     worded = _sums(reference["phone"] != SILENCE, first, end) / model.frontend.frame_rate
     inside = np.ones(len(first))
     inside[[0, -1]] = 0
-    return {"deficit": np.log1p(deficit), "speech": np.log1p(10 * worded), "inside": inside}
+    large = deficit.clip(max=5 * _LARGE_DEFICIT) / _LARGE_DEFICIT
+    speech = np.log1p(10 * worded)
+    return {"deficit": np.log1p(deficit), "large_deficit": large, "speech": speech, "inside": inside}
 
 
 def with_decoder(words: Features, pauses: Features, margins: Doubles) -> tuple[Features, Features]:
     """Add what Whisper's decoder made of each word and of the end, as (W + 1,) `forced.margins`.
 
     decoder_doubt, decoder_lead: By how much it prefers another word, or this one.
-    shared_doubt: Its doubt where the rival differs too, so that a spelling alone costs little.
+    shared_doubt: Its doubt where the rival wins too, so that a spelling alone costs little.
     """
     doubt, lead = np.log1p(np.maximum(-margins, 0)), np.log1p(np.maximum(margins, 0))
     added = {"decoder_doubt": doubt[:-1], "decoder_lead": lead[:-1]}
-    added["shared_doubt"] = doubt[:-1] * words["disagreement"]
+    added["shared_doubt"] = doubt[:-1] * words["deficit"]
     return words | added, pauses | {"decoder_doubt": doubt * np.minimum(pauses["speech"], 1)}
 
 

@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from wfst_asr.core.arrays import Doubles, Indices, Ints, frozen
+from wfst_asr.core.arrays import Bools, Doubles, Indices, Ints, frozen
 from wfst_asr.core.jit import kernel
-
-_MOST_HOMOPHONES = 64
 
 
 @kernel
@@ -73,21 +71,31 @@ def best_sentences(
     return sentences
 
 
-def sentences_saying(
-    num_nodes: int, source: Ints, target: Ints, word: Ints, phone: Indices, wanted: Indices
-) -> set[tuple[int, ...]]:
-    """Return the label sequences of the paths whose phones, 0 aside, are just the `wanted` ones.
+@kernel
+def _follow_phones(
+    source: Ints, target: Ints, phone: Ints, wanted: Ints, said: Ints, kept: Bools
+) -> None:
+    # said[node] counts the wanted phones behind the node, or is -1 if no such path reaches it.
+    for arc in range(len(source)):
+        before = said[source[arc]]
+        if before >= 0 and (phone[arc] == 0 or phone[arc] == wanted[before]):
+            after = before + (phone[arc] != 0)
+            if target[arc] == len(said) - 1 and after < len(wanted) - 1:
+                continue
+            if said[target[arc]] in (-1, after):
+                said[target[arc]], kept[arc] = after, True
 
-    At most _MOST_HOMOPHONES ways to reach a node are followed. Arcs are as for `best_sentences`.
+
+def arcs_saying(
+    num_nodes: int, source: Ints, target: Ints, phone: Indices, wanted: Indices
+) -> Bools:
+    """Return arcs among which every path to the last node has just the `wanted` phones, 0 aside.
+
+    A node is held to one place among those phones, the first that reaches it. That loses a path
+    only if one state of a graph stands at two places in a sentence during the same frame.
     """
-    expected = [*wanted.tolist(), -1]
-    ways: dict[int, set[tuple[int, tuple[int, ...]]]] = {0: {(0, ())}}
-    arcs = zip(source.tolist(), target.tolist(), word.tolist(), phone.tolist(), strict=True)
-    for before, after, label, sound in arcs:
-        for said, labels in ways.get(before, ()):
-            if (
-                sound in (0, expected[said])
-                and len(ways.setdefault(after, set())) < _MOST_HOMOPHONES
-            ):
-                ways[after].add((said + (sound > 0), (*labels, label) if label else labels))
-    return {labels for said, labels in ways.get(num_nodes - 1, ()) if said == len(wanted)}
+    said, kept = np.full(num_nodes, -1, np.int32), np.zeros(len(source), bool)
+    said[0] = 0
+    ended = frozen(np.append(wanted, -1), np.int32)
+    _follow_phones(source, target, frozen(phone, np.int32), ended, said, kept)
+    return kept

@@ -6,15 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from wfst_asr.core.arrays import Doubles, Floats
-from wfst_asr.core.language import is_english, primary_language
-from wfst_asr.pretrained.decoder import MAX_TOKENS, Context
+from wfst_asr.core.language import is_english
+from wfst_asr.pretrained.decoder import MAX_TOKENS
 from wfst_asr.pretrained.whisper import Whisper
 
 _COMMON_TOKENS = 12_000  # tokens are in order of frequency, and English is the commonest language
 _CANDIDATES = 8
-_STYLE = {"en": "okay set it to twenty five then add two or three more"}
-"""What the decoder takes to have been said before, so that it expects lower case and numbers in
-words. It is the same for every sentence, which therefore cannot vouch for itself."""
 
 
 def margins(
@@ -23,15 +20,15 @@ def margins(
     """Return the log odds of each word against its best rival, and then those of ending there.
 
     Letter case, punctuation and digits are ways to write and not to speak, so none is a rival.
+    There is no prompt: one from a small grammar would hold the sentence, and so vouch for it.
     The result is None if the sentence is too long for the decoder.
     """
-    tokens = [whisper.tokens_of(f" {word}") for word in words]
+    written = [w[:1].upper() + w[1:] if at == 0 or w.split("'")[0] == "i" else w for at, w in enumerate(words)]
+    tokens, opening = [whisper.tokens_of(f" {word}") for word in written], whisper.opening(language)
     flat = [token for own in tokens for token in own]
-    primed, opening = _primed(whisper, language)
-    if not all(tokens) or primed.length + len(opening) + len(flat) >= MAX_TOKENS:
+    if not all(tokens) or len(opening) + len(flat) >= MAX_TOKENS:
         return None
-    audio = whisper.decoder.attending_to(output)
-    context = Context(audio.audio, audio.bias, primed.text)
+    context = whisper.decoder.attending_to(output)
     hidden = whisper.decoder.read([context], [[*opening, *flat]])[0][0][len(opening) - 1 :]
     embeddings = whisper.decoder.embeddings
     size = _COMMON_TOKENS if is_english(language) else whisper.end
@@ -56,12 +53,3 @@ def margins(
 @lru_cache(maxsize=1 << 14)
 def _letters(whisper: Whisper, token: int) -> str:
     return "".join(filter(str.isalpha, whisper.tokenizer.decode([token]).lower()))
-
-
-@lru_cache(maxsize=8)
-def _primed(whisper: Whisper, language: str) -> tuple[Context, list[int]]:
-    """Return a context that holds the prompt, read once against silence, and the tokens after."""
-    plain = whisper.opening(language)
-    prompt = whisper.opening(language, _STYLE.get(primary_language(language), ""))[: -len(plain)]
-    context = whisper.decoder.attending_to(np.zeros((0, whisper.encoder.width), np.float32))
-    return whisper.decoder.read([context], [prompt])[1][0] if prompt else context, plain

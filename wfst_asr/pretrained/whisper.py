@@ -72,8 +72,7 @@ class Whisper:
             stats = [(self.folder / file).stat() for file in hub.FILES]
         stamp = repr([(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats])
         key = hashlib.sha256(str(self.folder.resolve()).encode(errors="replace")).hexdigest()[:16]
-        entry = cache_folder() / f"{key}.padding"
-        with suppress(AsrError), container.load(entry, "padding") as file:
+        with suppress(AsrError), container.load(cache_folder() / f"{key}.padding") as file:
             if file.manifest["stamp"] == stamp:
                 return file.arrays["rows"]
         with reading(self.folder), (self.folder / hub.WEIGHTS).open("rb") as weights:
@@ -84,7 +83,7 @@ class Whisper:
         if not np.isfinite(rows := self._padding()).all():
             raise ValueError("its weights are not finite")
         with suppress(AsrError):
-            container.save(entry, "padding", {"stamp": stamp}, {"rows": rows})
+            container.save(cache_folder() / f"{key}.padding", "padding", {"stamp": stamp}, {"rows": rows})
         return rows
 
     def _padding(self) -> Floats:
@@ -118,15 +117,14 @@ class Whisper:
         """Tell whether it was trained on a language, given by a tag such as "de" or "pt-BR"."""
         return _language_token(language) in self._generation.get("lang_to_id", ["<|en|>"])
 
-    def opening(self, language: str, prompt: str = "") -> list[int]:
-        """Return the tokens before a transcript, which `prompt` is taken to have come before."""
+    def opening(self, language: str) -> list[int]:
+        """Return the tokens before a transcript."""
         settings = self._generation
         if not self.knows(language):
             known = [token[2:-2] for token in settings.get("lang_to_id", ["<|en|>"])]
             remedy = suggest(language, known, f"give one of {', '.join(known)}")
             raise AsrError(f"{self.name} does not know the language {language!r}", remedy)
-        tokens = [settings["prev_sot_token_id"], *self.tokens_of(f" {prompt}")] if prompt else []
-        tokens.append(settings["decoder_start_token_id"])
+        tokens = [settings["decoder_start_token_id"]]
         if "lang_to_id" in settings:
             tokens.append(settings["lang_to_id"][_language_token(language)])
             tokens.append(settings["task_to_id"]["transcribe"])
