@@ -28,7 +28,35 @@ from benchmarks.tasks import (
 from wfst_asr.core.arrays import Floats
 
 _FOURS = ("yes", "no", "up", "stop"), ("down", "go", "left", "right")
-_VALUES = ["small", "medium", "large", "eight", "twelve", "sixteen", "twenty", "light", "dark", "single", "double", "triple", "americano", "cappuccino", "espresso", "latte", "mocha", "drip", "house", "iced", "skim", "whole", "soy", "almond", "cream", "brown", "sweetener"]
+_VALUES = [
+    "small",
+    "medium",
+    "large",
+    "eight",
+    "twelve",
+    "sixteen",
+    "twenty",
+    "light",
+    "dark",
+    "single",
+    "double",
+    "triple",
+    "americano",
+    "cappuccino",
+    "espresso",
+    "latte",
+    "mocha",
+    "drip",
+    "house",
+    "iced",
+    "skim",
+    "whole",
+    "soy",
+    "almond",
+    "cream",
+    "brown",
+    "sweetener",
+]
 _STRINGS = 60  # of digits, for each length
 
 
@@ -122,7 +150,9 @@ class CommandSets:
 
     def _words(self, clips: Sequence[tuple], words: Sequence[str]) -> list[Trial]:
         grammar = jsgf(" | ".join(words))
-        return [Trial(samples, grammar, text if text in words else None) for samples, text, _ in clips]
+        return [
+            Trial(samples, grammar, text if text in words else None) for samples, text, _ in clips
+        ]
 
     def _fours(self, *, own: bool) -> list[Trial]:
         trials = (trial for four in _FOURS for trial in self._words(self._short, four))

@@ -31,8 +31,12 @@ def coffee_orders(
 
 def in_kitchen(speech: Floats, decibels: float, seed: int) -> Floats:
     kitchen = _kitchen()
-    noise = kitchen[np.random.default_rng(seed).integers(len(kitchen) - len(speech)) :][: len(speech)]
-    mixed = speech + noise * float(np.sqrt(_loudest(speech) / _loudest(noise) / 10 ** (decibels / 10)))
+    noise = kitchen[np.random.default_rng(seed).integers(len(kitchen) - len(speech)) :][
+        : len(speech)
+    ]
+    mixed = speech + noise * float(
+        np.sqrt(_loudest(speech) / _loudest(noise) / 10 ** (decibels / 10))
+    )
     return mixed * np.float32(0.5 / np.abs(mixed).max())
 
 

@@ -47,15 +47,18 @@ EXCERPTS, DICTATED = 900, 50
 _VOCABULARY, _LEAST_SHARE = 6000, 1e-4  # numbers and letters count as at least this common
 _SHORT = (*DIGITS, "oh", *"bcdefgjklmnpqrstuvwxz")
 _NUMBERS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
-_LENGTHS = 1, 1, 1, 2, 3, 4, 6, 8, 11, 15  # words
+_LENGTHS = 1, 1, 2, 3, 4, 6, 8, 11, 15  # words
 _LATTICE_FEATURES = "posterior", "no_lattice", "over_speech", "faintness", "squeeze", "phones"
 # Features that are much alike would take opposite signs, which serves the training set alone.
 _AGAINST = "deficit deficit_rate worst_phone disagreement misfit squeeze stressed_squeeze stretch"
-_BOUNDS = dict.fromkeys(f"{_AGAINST} large_deficit faintness speech decoder_doubt shared_doubt".split(), (None, 0))
+_BOUNDS = dict.fromkeys(
+    f"{_AGAINST} large_deficit faintness speech decoder_doubt large_doubt unheard".split(),
+    (None, 0),
+)
 _BOUNDS |= dict.fromkeys(("surplus", "over_speech", "decoder_lead"), (0, None))
 _SHRINKAGE = 0.3
 _NOISE_ALONE = 0.12  # the share of the excerpts that are replaced by noise
-_MISLABELLED = 0.02  # of sentences taken as right, since speakers slip and excerpts are cut badly
+_MISLABELLED = 0.04  # of sentences taken as right, since speakers slip and excerpts are cut badly
 _log = logging.getLogger("wfst_asr.recipes")
 
 
@@ -159,6 +162,9 @@ class Trials:
             gaps = np.diff(np.concatenate([[-99], frames.ravel(), [10**6]]))[::2].clip(max=25)
             spans = frames[count - 1 :, 1] - frames[: len(said) - count + 1, 0]
             appeal = (1.0 + gaps[:-count]) * (1 + gaps[count:]) * (spans > 24) + 1e-9
+            appeal *= (gaps[:-count] + gaps[count:] > 0) | (count > 2)
+            if not appeal.any():
+                return samples, []
             at = rng.choice(len(appeal), p=appeal / appeal.sum())
             first = max(frames[at, 0] - gaps[at], 0)
             samples = samples[
@@ -221,7 +227,11 @@ def fit(trials: Sequence[Trial], weights: np.ndarray, names: Sequence[str] = ())
 
     start = [3.0 * (np.arange(table.shape[1]) == 0) for table in tables]
     bounds = [_BOUNDS.get(name, (None, None)) for own in columns for name in ("bias", *own)]
-    best = minimize(loss, np.concatenate(start), jac=True, method="L-BFGS-B", bounds=bounds).x.round(3).tolist()
+    best = (
+        minimize(loss, np.concatenate(start), jac=True, method="L-BFGS-B", bounds=bounds)
+        .x.round(3)
+        .tolist()
+    )
     word, pause = best[: len(start[0])], best[len(start[0]) :]
     fitted = {"word": dict(zip(["bias", *columns[0]], word, strict=True))}
     if columns[1]:
@@ -243,7 +253,7 @@ def read_by_decoder(
     for trial, weight in zip(trials, balanced(trials), strict=True):
         parts = zip((head["word"], head["pause"]), (trial.words, trial.pauses), strict=True)
         if HOPELESS < np.prod([verifier.probability(*part).prod() for part in parts]) < SURE:
-            found = margins(whisper, trial.output, trial.spoken, "en")
+            (found,) = margins(whisper, trial.output, [trial.spoken], "en")
             features = verifier.with_decoder(trial.words, trial.pauses, found)
             kept.append((Trial(trial.right, *features), weight))
     return [trial for trial, _ in kept], np.array([weight for _, weight in kept])
@@ -276,7 +286,7 @@ def trials_for(sets: Path, model: asr.Model, listed: list[asr.Utterance]) -> Tri
     clips = []
     for clip in listed:
         plain = clip.text and not re.search(r"\d", clip.text)
-        shares = clip.id.startswith(("common_voice", "word-"))
+        shares = clip.id.startswith("common_voice") + 2 * clip.id.startswith("word-")
         copies = shares + speech.is_held_out(clip) * (not clip.id.isdecimal()) * 5
         if copies and plain and all(word in model.lexicon for word in words_of(clip.text)):
             clips += [clip] * copies
@@ -295,7 +305,9 @@ def main() -> None:
     made: dict[str, list[Trial]] = {"gmm": [], "network": [], "head": []}
     with serial_blas():
         for each, count in (model, EXCERPTS), (asr.load_model("en-us-hybrid"), EXCERPTS // 2):
-            for name, trial in chain.from_iterable(map(trials_for(options.sets, each, listed), range(count))):
+            for name, trial in chain.from_iterable(
+                map(trials_for(options.sets, each, listed), range(count))
+            ):
                 made[name].append(trial)
         weights = {name: fit(own, balanced(own)) for name, own in made.items()}
         weights["decoder"] = fit(*read_by_decoder(made["head"], model, weights["head"]))

@@ -111,7 +111,9 @@ def test_zeros_do_not_make_steady_noise_loud(form, at):
     bank, counts = Filterbank(bands=BANDS), []
     for zeros in 0, 1600:
         power = bank.power(np.insert(samples, 160 * at + 37, np.zeros(zeros)))
-        normalised = normalise(power, FLAT) if form == "whole" else CausalNormaliser(FLAT).feed(power, True)
+        normalised = (
+            normalise(power, FLAT) if form == "whole" else CausalNormaliser(FLAT).feed(power, True)
+        )
         counts.append(normalised.loud.sum())
 
     assert counts[1] <= counts[0] + 10

@@ -1,36 +1,25 @@
 """The result of decoding one sentence of a grammar."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wfst_asr.core.phones import SILENCE, phone_of
+from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.result import Alternative, Result, SlotDetail, Word
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.decode.activity import runs_of
+from wfst_asr.decode.candidates import Candidate, choose, meaning_of, text_of
 from wfst_asr.decode.hypothesis import Hypothesis
-from wfst_asr.decode.rival import sound_classes
 from wfst_asr.decode.verification import verdict_of
 from wfst_asr.decode.verifier import Verdict
-from wfst_asr.lattice.sentences import arcs_saying, best_sentences
 
 if TYPE_CHECKING:
     from wfst_asr.grammar.slots import Parse
 
 NO_SPEECH = "no speech was heard"
 SEVERAL = "; the audio seems to hold several sentences, and --stream gives a result for each"
-_CANDIDATES = 6  # sentences that share out the probability, unless more are asked for
-_SLIGHT = 0.002  # a share of the probability
 _BREAK = 0.6  # seconds: of a pause that parts sentences, and of the least speech that is one
-
-
-class _Candidate(NamedTuple):
-    """A sentence of the lattice. A `homophone` of the best one is no ground for doubting it."""
-
-    parse: "Parse"
-    share: float
-    homophone: bool
 
 
 def command_result(hypothesis: Hypothesis) -> Result:
@@ -45,12 +34,13 @@ def command_result(hypothesis: Hypothesis) -> Result:
     if parse is None:
         nearest = " ".join(word for word in spoken if word != GARBAGE)
         return _no_match(hypothesis, "no whole sentence of the grammar fits the audio", nearest)
-    verdict, candidates = verdict_of(hypothesis), _candidates(hypothesis, parse)
-    same = (c.share for c in candidates if c.homophone or _meaning(c.parse) == _meaning(parse))
+    hypothesis, candidates, margins = choose(hypothesis, parse)
+    verdict, parse = verdict_of(hypothesis, margins), candidates[0].parse
+    same = (c.share for c in candidates if c.homophone or meaning_of(c.parse) == meaning_of(parse))
     confidence = round(verdict.sentence * sum(same), 4)
     if decoder.threshold is not None and confidence < decoder.threshold:
         reason = f"confidence {confidence:.2f} is below the threshold of {decoder.threshold:.2f}"
-        return replace(_no_match(hypothesis, reason, _text(parse)), confidence=confidence)
+        return replace(_no_match(hypothesis, reason, text_of(parse)), confidence=confidence)
     return replace(_match(hypothesis, parse, verdict, candidates), confidence=confidence)
 
 
@@ -65,7 +55,7 @@ def _no_match(hypothesis: Hypothesis, reason: str, nearest: str) -> Result:
 
 
 def _match(
-    hypothesis: Hypothesis, parse: "Parse", verdict: Verdict, candidates: list[_Candidate]
+    hypothesis: Hypothesis, parse: "Parse", verdict: Verdict, candidates: list[Candidate]
 ) -> Result:
     frames, seconds = hypothesis.segments.word_frames().tolist(), hypothesis.seconds
 
@@ -94,7 +84,7 @@ def _match(
     }
     count = hypothesis.decoder.options.nbest
     result = Result(
-        "match", _text(parse), 0.0, parse.rule, parse.slots | wildcards, parse.tags, words,
+        "match", text_of(parse), 0.0, parse.rule, parse.slots | wildcards, parse.tags, words,
         slot_details=details,
         nbest=_alternatives(candidates, verdict.sentence)[:count] if count else None,
     )  # fmt: skip
@@ -105,43 +95,7 @@ def _match(
     return with_wildcard_text(result, parse, hypothesis)
 
 
-def _text(parse: "Parse") -> str:
-    return " ".join(written for written, _, _ in parse.tokens if written != GARBAGE)
-
-
-def _meaning(parse: "Parse") -> object:
-    """Return what an application acts on, so that "a" against "an" casts no doubt on an order."""
-    return (parse.rule, parse.slots, parse.tags) if parse.slots else _text(parse)
-
-
-def _candidates(hypothesis: Hypothesis, best: "Parse") -> list[_Candidate]:
-    """Return the sentences that the lattice holds, with their shares of its probability."""
-    decoder, lattice = hypothesis.decoder, hypothesis.lattice
-    if lattice is None:
-        return [_Candidate(best, 1.0, True)]
-    arcs = lattice.num_nodes, lattice.source, lattice.target
-    costs = lattice.costs(decoder.pruning.acoustic_scale)
-    count = max(_CANDIDATES, 2 * decoder.options.nbest)
-    found = best_sentences(*arcs, lattice.word, costs, count)
-    shares = np.exp([found[0][1] - cost for _, cost in found])
-    compiled, winner = decoder.compiled, tuple(hypothesis.segments.words.tolist())
-    parsed = {}
-    for (labels, _), share in zip(found, (shares / shares.sum()).tolist(), strict=True):
-        words = [compiled.words[label] for label in labels]
-        if (parse := best if labels == winner else compiled.parser.parse(words)) is not None:
-            parsed[labels] = parse, share
-    homophones = {winner}
-    if sum(share for parse, share in parsed.values() if _meaning(parse) != _meaning(best)) > _SLIGHT:
-        classes = sound_classes(decoder.model.phones.names)
-        sounds = np.where(lattice.mark > 0, classes[phone_of(lattice.mark)], SILENCE)
-        wanted = classes[phone_of(hypothesis.segments.labels)]
-        alike = arcs_saying(*arcs, sounds, wanted[wanted != SILENCE])
-        kept = lattice.source[alike], lattice.target[alike], lattice.word[alike], costs[alike]
-        homophones.update(labels for labels, _ in best_sentences(lattice.num_nodes, *kept, count))
-    return [_Candidate(*own, labels in homophones) for labels, own in parsed.items()]
-
-
-def _agreement(best: "Parse", candidates: list[_Candidate]) -> list[float]:
+def _agreement(best: "Parse", candidates: list[Candidate]) -> list[float]:
     """Return, for each written word, the share of the sentences that have it in that place."""
     written = [token[0] for token in best.tokens]
     shares = np.zeros(len(written))
@@ -157,7 +111,7 @@ def _agreement(best: "Parse", candidates: list[_Candidate]) -> list[float]:
     return shares.tolist()
 
 
-def _slot_detail(name: str, value: Any, candidates: list[_Candidate], fit: float) -> SlotDetail:
+def _slot_detail(name: str, value: Any, candidates: list[Candidate], fit: float) -> SlotDetail:
     said = [(value if c.homophone else c.parse.slots.get(name), c.share) for c in candidates]
 
     def share_of(wanted: Any) -> float:
@@ -170,10 +124,10 @@ def _slot_detail(name: str, value: Any, candidates: list[_Candidate], fit: float
     return SlotDetail(share_of(value), runner_up, share_of(runner_up))
 
 
-def _alternatives(candidates: list[_Candidate], fit: float) -> list[Alternative]:
-    by_text: dict[str, list[_Candidate]] = {}
+def _alternatives(candidates: list[Candidate], fit: float) -> list[Alternative]:
+    by_text: dict[str, list[Candidate]] = {}
     for candidate in candidates:
-        by_text.setdefault(_text(candidate.parse), []).append(candidate)
+        by_text.setdefault(text_of(candidate.parse), []).append(candidate)
     return [
         Alternative(text, round(fit * sum(c.share for c in same), 4), same[0].parse.slots)
         for text, same in by_text.items()

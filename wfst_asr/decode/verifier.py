@@ -58,6 +58,7 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
     deficit_rate: That for each tenth of a second.
     worst_phone: The deficit of its worst phone.
     disagreement: The share of its frames in which the rival has another phone.
+    unheard: The share in which it has no word at all.
     misfit: How far it falls below each frame's best pdf, for each tenth of a second.
     over_speech: Its lead over speech in general, likewise.
     faintness: How far its lead over silence, which covers noise, falls short of a clear word's.
@@ -96,6 +97,9 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
         "deficit_rate": np.maximum(-rate("rival"), 0),
         "worst_phone": np.log1p(np.maximum(most(-lead("rival")), 0)),
         "disagreement": _sums(differs, frames[first], frames[end]) * step / seconds,
+        "unheard": _sums(reference["phone"] == SILENCE, frames[first], frames[end])
+        * step
+        / seconds,
         "misfit": misfit,
         "over_speech": rate("speech"),
         "faintness": np.maximum(_CLEAR - rate("silence"), 0),
@@ -128,18 +132,25 @@ def pause_features(segments: Segments, reference: Reference, model: Model) -> Fe
     inside[[0, -1]] = 0
     large = deficit.clip(max=5 * _LARGE_DEFICIT) / _LARGE_DEFICIT
     speech = np.log1p(10 * worded)
-    return {"deficit": np.log1p(deficit), "large_deficit": large, "speech": speech, "inside": inside}
+    return {
+        "deficit": np.log1p(deficit),
+        "large_deficit": large,
+        "speech": speech,
+        "inside": inside,
+    }
 
 
 def with_decoder(words: Features, pauses: Features, margins: Doubles) -> tuple[Features, Features]:
     """Add what Whisper's decoder made of each word and of the end, as (W + 1,) `forced.margins`.
 
     decoder_doubt, decoder_lead: By how much it prefers another word, or this one.
-    shared_doubt: Its doubt where the rival wins too, so that a spelling alone costs little.
+    large_doubt: The first on a linear scale, where those two are logs.
+    others_doubt: Its mean doubt of the other words, which is high where it hears poorly.
     """
     doubt, lead = np.log1p(np.maximum(-margins, 0)), np.log1p(np.maximum(margins, 0))
     added = {"decoder_doubt": doubt[:-1], "decoder_lead": lead[:-1]}
-    added["shared_doubt"] = doubt[:-1] * words["deficit"]
+    added["large_doubt"] = np.maximum(-margins[:-1], 0) / _LARGE_DEFICIT
+    added["others_doubt"] = (doubt[:-1].sum() - doubt[:-1]) / len(doubt)
     return words | added, pauses | {"decoder_doubt": doubt * np.minimum(pauses["speech"], 1)}
 
 

@@ -83,7 +83,9 @@ class Whisper:
         if not np.isfinite(rows := self._padding()).all():
             raise ValueError("its weights are not finite")
         with suppress(AsrError):
-            container.save(cache_folder() / f"{key}.padding", "padding", {"stamp": stamp}, {"rows": rows})
+            container.save(
+                cache_folder() / f"{key}.padding", "padding", {"stamp": stamp}, {"rows": rows}
+            )
         return rows
 
     def _padding(self) -> Floats:
