@@ -1,55 +1,82 @@
 """Accuracy, rejection and speed on spoken commands: `python -m benchmarks.commands`.
 
-Every figure is at default settings with rejection on. PocketSphinx is timed at its fastest
-setting and scored at its most accurate. A whole run takes about ten minutes.
+Figures are at the default threshold, on the half of each set that nothing was tuned on. Clips are
+decoded with rejection off and the threshold is applied afterwards, which gives the same decisions
+and the whole trade-off too. PocketSphinx is timed at its fastest setting and scored at its most
+accurate. Its false accepts are counted at the threshold on its score that keeps 98% of its right
+answers to the same grammar's own sentences.
 """
 
 import argparse
 import re
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 import wfst_asr as asr
+from benchmarks.command_sets import CommandSets, Trial
 from benchmarks.processes import ROOT, run_command, run_python
-from benchmarks.tasks import COFFEE, DIGITS, RATE, SHORT_COMMANDS, Sets, order_is_right, to_pcm
+from benchmarks.tasks import COFFEE, RATE, coffee_orders, to_pcm
 from wfst_asr.core.arrays import Floats
 
-Listen = Callable[[Path, Sequence[Floats]], list[asr.Result]]
+Listen = Callable[[Trial], asr.Result]
 Figures = dict[str, dict[str, float]]
 PEER, TIME = "PocketSphinx", "CPU seconds for the orders"
-_FOURS = ("yes", "no", "up", "stop"), ("down", "go", "left", "right")
-_ONE_KERNEL = """
-import numba, numpy
-@numba.njit(cache=True)
-def total(values):
-    return values.sum()
-total(numpy.ones(3))
-"""
+SYSTEMS = {"default": {}, "--fast": {"fast": True}, "en-us-hybrid": {"model": "en-us-hybrid"}}
+_FLAGS = {"default": [], "--fast": ["--fast"], "en-us-hybrid": ["-m", "en-us-hybrid"]}
+_THRESHOLDS = 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9
+_PEERS_OWN = {  # for each task with no right answer, the one that sets PocketSphinx's threshold
+    "near misses": "orders, clean",
+    "unrelated sentences": "orders, clean",
+    "four words, four others": "four words, its own",
+}
+_PEERS_TASKS = {
+    *_PEERS_OWN, *_PEERS_OWN.values(), "orders in kitchen noise", "orders across a room",
+    "eight short commands", "digits at 8 kHz",
+}  # fmt: skip
 
 
-def ours(model: str) -> Listen:
-    def listen(grammar: Path, clips: Sequence[Floats]) -> list[asr.Result]:
-        recognizer = asr.Recognizer(grammar, model=model)
-        return [recognizer.transcribe(samples, RATE) for samples in clips]
+def ours(**options) -> Listen:
+    @cache
+    def recognizer(grammar: str) -> asr.Recognizer:
+        return asr.Recognizer(asr.grammar_from_text(grammar), reject=False, **options)
 
-    return listen
+    return lambda trial: recognizer(trial.grammar).transcribe(trial.samples, RATE)
 
 
-def pocketsphinx(folder: Path, setting: str) -> Listen:
-    def listen(grammar: Path, clips: Sequence[Floats]) -> list[asr.Result]:
-        lines = run_python("-m", "benchmarks.sphinx", lower_case(grammar, folder), setting,
-                           *write_wavs(clips, folder)).out.splitlines()  # fmt: skip
-        parser = asr.Recognizer(grammar).graph.parser
-        parses = (parser.parse(line.split()) for line in lines)
-        return [
-            asr.Result("match", line, 1.0, slots=parse.slots) if parse else asr.Result("no_match")
-            for line, parse in zip(lines, parses, strict=True)
-        ]
+def pocketsphinx() -> Listen:
+    """Its answer counts only if it is a whole sentence. Its confidence is its score a frame."""
+    from pocketsphinx import Decoder
 
+    from benchmarks.sphinx import SETTINGS
+
+    decoder = Decoder(lm=None, loglevel="FATAL", **SETTINGS["wide"])
+
+    @cache
+    def prepared(grammar: str) -> tuple[str, object]:
+        name = f"grammar{prepared.cache_info().currsize}"
+        # It mishandles <VOID>, so a word that nobody says stands for that.
+        decoder.add_jsgf_string(name, re.sub(r"\bI\b", "i", grammar).replace("<VOID>", "zyzzyva"))
+        return name, asr.Recognizer(asr.grammar_from_text(grammar), fast=True).graph.parser
+
+    def listen(trial: Trial) -> asr.Result:
+        name, parser = prepared(trial.grammar)
+        decoder.activate_search(name)
+        decoder.start_utt()
+        decoder.process_raw(to_pcm(trial.samples).tobytes(), full_utt=True)
+        decoder.end_utt()
+        if not (found := decoder.hyp()) or not (parse := parser.parse(found.hypstr.split())):
+            return asr.Result("no_match", confidence=-np.inf)
+        words = [part for part in decoder.seg() if part.word[0].isalpha()]
+        frames = sum(part.end_frame + 1 - part.start_frame for part in words)
+        score = sum(np.log(max(part.ascore, 1e-300)) for part in words) / frames
+        return asr.Result("match", found.hypstr, score, slots=parse.slots)
+
+    decoder.add_word("zyzzyva", "Z IH Z IH V AH ZH OY ZH OY")
     return listen
 
 
@@ -66,65 +93,66 @@ def write_wavs(clips: Sequence[Floats], folder: Path) -> list[Path]:
     return paths
 
 
-def accuracy(listen: Listen, sets: Sets, folder: Path) -> dict[str, float]:
-    """Return percentages, and the calibration error of all the sentences that were accepted."""
-    figures, accepted = {}, []
-
-    def outcomes(grammar: Path | Sequence[str], clips: Sequence[tuple]) -> np.ndarray:
-        if not isinstance(grammar, Path):
-            text = f"#JSGF V1.0;\ngrammar words;\npublic <word> = {' | '.join(grammar)};\n"
-            (grammar := folder / "words.jsgf").write_text(text)
-        results = listen(grammar, [samples for samples, _ in clips])
-        rows = np.array([
-            (order_is_right(r, label) if isinstance(label, dict) else r.text == label != "",
-             r.status == "match", r.confidence)
-            for r, (_, label) in zip(results, clips, strict=True)
-        ])  # fmt: skip
-        accepted.extend(rows[rows[:, 1] > 0])
-        return 100 * rows
-
-    yes_no = [clip for clip in sets.short if clip[1] in ("yes", "no")]
-    for name, grammar, clips in (
-        ("coffee orders, clean", COFFEE, sets.clean),
-        ("coffee orders, kitchen noise", COFFEE, sets.noisy),
-        ("yes or no", ("yes", "no"), yes_no),
-        ("eight short commands", SHORT_COMMANDS, sets.short),
-        ("digits at 8 kHz", DIGITS, sets.digits),
-    ):
-        right = outcomes(grammar, clips)[:, 0]
-        figures[name] = right.mean()
-    figures["sentences accepted as orders"] = outcomes(COFFEE, sets.sentences)[:, 1].mean()
-    figures["noises accepted as orders"] = outcomes(COFFEE, [(n, "") for n in sets.noise])[
-        :, 1
-    ].mean()
-    for four in _FOURS:
-        rows, own = outcomes(four, sets.short), np.isin([text for _, text in sets.short], four)
-        figures[f"{'/'.join(four)}: own right"] = rows[own, 0].mean()
-        figures[f"{'/'.join(four)}: others accepted"] = rows[~own, 1].mean()
-    right, _, confidence = np.array(accepted).T
-    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), right - confidence)
-    return figures | {"expected calibration error": np.abs(gaps).sum() / len(right)}
+def outcomes(listen: Listen, trials: Sequence[Trial]) -> np.ndarray:
+    """Return (N, 3): whether each result is right, whether it is a wrong match, its confidence."""
+    rows = []
+    for trial in trials:
+        right = trial.is_right(result := listen(trial))
+        rows.append((right, result.status == "match" and not right, result.confidence))
+    return np.array(rows)
 
 
-def speed(models: Sequence[str], sets: Sets, folder: Path, peer: bool) -> Figures:
-    """Return whole-process CPU times for all the orders as WAV files."""
-    files = write_wavs([samples for samples, _ in sets.clean], folder)
-    audio = sum(len(samples) for samples, _ in sets.clean) / RATE
-    used = {}
-    for model in models:
-        fresh = {"WFST_ASR_CACHE": tempfile.mkdtemp(dir=folder)}  # compiling the grammar counts
-        run_command("transcribe", files[0], "-g", COFFEE, "-m", model)  # compiles the kernels
-        used[model] = run_command(
-            "transcribe", *files, "-g", COFFEE, "-m", model, environment=fresh
-        )
-    if peer:
-        used[PEER] = run_python(
-            "-m", "benchmarks.sphinx", lower_case(COFFEE, folder), "fast", *files
-        )
-    return {
-        name: {TIME: seconds, "times real time": audio / seconds, "peak MB": megabytes}
-        for name, (seconds, megabytes, *_) in used.items()
+def rates(rows: np.ndarray, threshold: float) -> np.ndarray:
+    """Return the percentages of right and of wrong matches."""
+    return 100 * (rows[:, :2] * (rows[:, 2:] >= threshold)).mean(axis=0)
+
+
+def accuracy(systems: Sequence[str], sets: CommandSets, only: Sequence[str]) -> Figures:
+    """Print each task's right and wrong matches, and the same at other thresholds."""
+    listeners = {
+        name: pocketsphinx() if name == PEER else ours(**SYSTEMS[name]) for name in systems
     }
+    figures: Figures = {name: {} for name in systems}
+    peers: dict[str, np.ndarray] = {}
+    print(f"{'right/wrong, % at':>54}", *(f"{each:>10}" for each in ("default", *_THRESHOLDS)))
+    for task, make in sets.tasks().items():
+        if only and not any(part in task for part in only):
+            continue
+        trials = make()
+        for name in (name for name in systems if name != PEER or task in _PEERS_TASKS):
+            rows = outcomes(listeners[name], trials)
+            if name == PEER:
+                peers[task], own = rows, peers.get(_PEERS_OWN.get(task, ""))
+                thresholds = [-1e9 if own is None else np.percentile(own[own[:, 0] > 0, 2], 2)]
+            else:
+                model = asr.load_model(SYSTEMS[name].get("model", "en-us"))
+                thresholds = [model.settings.threshold, *_THRESHOLDS]
+            found = [rates(rows, threshold) for threshold in thresholds]
+            figures[name][task] = found[0][int(trials[0].said is None)]
+            cells = (f"{right:5.1f}/{wrong:4.1f}" for right, wrong in found)
+            print(f"{task:>28} {len(trials):>4} {name:>20}", *cells, flush=True)
+    return figures
+
+
+def speed(systems: Sequence[str], folder: Path) -> Figures:
+    """Print whole-process CPU times for all the orders as WAV files, the grammar's compile too."""
+    clips = [samples for samples, _ in coffee_orders()]
+    files, figures = write_wavs(clips, folder), {}
+    for name in systems:
+        if name == PEER:
+            used = run_python("-m", "benchmarks.sphinx", lower_case(COFFEE, folder), "fast", *files)
+        else:
+            run_command("transcribe", files[0], "-g", COFFEE, *_FLAGS[name])  # warms the caches
+            (fresh := folder / f"{len(figures)}.jsgf").write_text(
+                f"{COFFEE.read_text()}// {folder}"
+            )
+            used = run_command("transcribe", *files, "-g", fresh, *_FLAGS[name])
+        figures[name] = {TIME: used.seconds}
+        audio = sum(map(len, clips)) / RATE
+        print(
+            f"{name}: {used.seconds:.1f} s for {audio:.0f} s, {used.megabytes:.0f} MB", flush=True
+        )
+    return figures
 
 
 def start_up(folder: Path) -> None:
@@ -132,14 +160,10 @@ def start_up(folder: Path) -> None:
     demo = "transcribe", ROOT / "examples" / "lights.wav", "-g", "home"
     empty = {name: str(folder / name) for name in ("WFST_ASR_CACHE", "NUMBA_CACHE_DIR")}
     print(f"first run ever: {run_command(*demo, environment=empty).seconds:.1f} s")
-    (folder / "one_kernel.py").write_text(_ONE_KERNEL)
-    pairs = [
-        (run_command(*demo, environment=empty), run_python(folder / "one_kernel.py"))
-        for _ in range(7)
-    ]
-    warm, bare = (np.median([pair[side].seconds for pair in pairs]) for side in (0, 1))
-    print(f"one short file: {warm:.2f} s, {warm / bare:.2f}x one cached kernel's {bare:.2f} s, "
-          f"{pairs[-1][0].megabytes:.0f} MB")  # fmt: skip
+    for flags in [], ["--fast"]:
+        runs = [run_command(*demo, *flags, environment=empty) for _ in range(5)]
+        seconds = np.median([run.seconds for run in runs])
+        print(f"one short file {flags}: {seconds:.2f} s, {runs[-1].megabytes:.0f} MB")
 
 
 def draw(figures: Figures, path: Path) -> None:
@@ -147,9 +171,9 @@ def draw(figures: Figures, path: Path) -> None:
     from matplotlib.figure import Figure
 
     panels = {
-        "Orders right, % (higher is better)": "coffee orders, clean",
-        "In kitchen noise, % (higher is better)": "coffee orders, kitchen noise",
-        "Novels taken for orders, % (lower is better)": "sentences accepted as orders",
+        "Orders right in kitchen noise, %": "orders in kitchen noise",
+        "Orders right across a room, %": "orders across a room",
+        "Near misses accepted, % (lower is better)": "near misses",
         "CPU seconds for 45 minutes (lower is better)": TIME,
     }
     chart = Figure(figsize=(9, 3.2), layout="constrained")
@@ -167,27 +191,24 @@ def draw(figures: Figures, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="*", default=["en-us", "en-us-hybrid"])
-    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--systems", default=f"default,--fast,{PEER}", help=", ".join(SYSTEMS))
     parser.add_argument("--only", choices=["speed", "accuracy"])
+    parser.add_argument("--tasks", nargs="*", default=[], help="parts of their names")
+    parser.add_argument("--sets", type=Path, help="as for the recipes: unseen rooms and noise")
+    parser.add_argument("--tuning", action="store_true", help="use the other half of each set")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw")
-    options, sets = parser.parse_args(), Sets()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        systems = {model: ours(model) for model in options.models}
-        systems |= {} if options.no_peer else {PEER: pocketsphinx(folder, "wide")}
-        figures: Figures = {name: {} for name in systems}
-        if options.only != "accuracy":
-            figures = speed(options.models, sets, folder, not options.no_peer)
-            start_up(folder)
-        if options.only != "speed":
-            for system, listen in systems.items():
-                figures[system] = accuracy(listen, sets, folder) | figures[system]
-                print(system, {row: round(float(v), 3) for row, v in figures[system].items()})
-    print("| Measure |", " | ".join(figures), "|")
-    for row in next(iter(figures.values())):
-        digits = 3 if row.endswith("error") else 1
-        print(f"| {row} |", " | ".join(f"{c[row]:.{digits}f}" for c in figures.values()), "|")
+    options = parser.parse_args()
+    systems = options.systems.split(",")
+    figures: Figures = {name: {} for name in systems}
+    if options.only != "speed":
+        figures = accuracy(
+            systems, CommandSets(int(not options.tuning), options.sets), options.tasks
+        )
+    if options.only != "accuracy":
+        with tempfile.TemporaryDirectory() as name:
+            for system, times in speed(systems, Path(name)).items():
+                figures[system] |= times
+            start_up(Path(name))
     if options.chart:
         draw(figures, options.chart)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import wfst_asr as asr
 from benchmarks.home import Hassil, commands, home_lists, is_action, sampled_meanings
-from benchmarks.tasks import COFFEE, RATE, _loudest
+from benchmarks.tasks import COFFEE, RATE, across_a_room
 from benchmarks.voices import speak
 from wfst_asr.grammar.lists import ListEntry
 
@@ -58,29 +58,11 @@ def agreement(count):
 
 def heard(recognizer, texts):
     """Yield the final results of each text, spoken across a room and fed to a stream."""
-    kitchen = asr.read_audio(COFFEE.parent / "kitchen.flac", RATE)
     for turn, text in enumerate(texts):
-        samples = across_room(np.pad(speak(text, "en", turn), (0, RATE)), kitchen, turn)
+        samples = across_a_room(np.pad(speak(text, "en", turn), (0, RATE)), turn)
         stream = recognizer.stream(RATE)
         chunks = np.array_split(samples, len(samples) // 1600)
-        results = [result for chunk in chunks for result in stream.feed(chunk)]
-        finals = [result for result in results if result.status != "partial"]
-        last = stream.finish()  # which repeats the latest result if nothing has been said since
-        yield finals + [last] * (last is not None and last not in finals)
-
-
-def across_room(speech, kitchen, seed):
-    """Convolve with 0.5 s of decaying noise, and add kitchen noise at 15 dB."""
-    from scipy.signal import fftconvolve
-
-    rng = np.random.default_rng(seed)
-    response = rng.normal(size=RATE // 2) * 10 ** np.linspace(0, -3, RATE // 2)
-    response /= np.linalg.norm(response)
-    response[0] = 1
-    speech = fftconvolve(speech, response)[: len(speech)]
-    noise = kitchen[rng.integers(len(kitchen) - len(speech)) :][: len(speech)]
-    mixed = speech + noise * np.sqrt(_loudest(speech) / _loudest(noise) / 10**1.5)
-    return (0.5 * mixed / np.abs(mixed).max()).astype(np.float32)
+        yield [result for result in stream.results(chunks) if result.status != "partial"]
 
 
 def accuracy(count, options, verbose):

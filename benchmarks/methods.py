@@ -154,11 +154,19 @@ def german(root: Path) -> None:
     )
     print(f"{len(training)} clips to train in {seconds:.0f} s of CPU, {len(test)} to test")
     write_arpa(train_lm(root / "german.tsv", language="de"), root / "words.arpa")
-    result = score(model, root / "words.arpa", test)
+    headed, seconds = timed(lambda: asr.train(root / "german.tsv", model=model, jobs=1))
+    headed.save(root / "german.model")
+    print(f"the head took {seconds:.0f} s of CPU")
     known = {word for u in asr.score(training, training).utterances for word, _ in u.pairs}
-    spoken = [word for u in result.utterances for word, _ in u.pairs if word]
-    unseen = 100 * np.mean([word not in known for word in spoken])
-    print(f"word trigram: LER {result.ler:.1f}%, WER {result.wer:.1f}%, {unseen:.1f}% of words new")
+    for name, own, lm in (
+        ("first pass, word trigram", model, root / "words.arpa"),
+        ("both passes, word trigram", headed, root / "words.arpa"),
+        ("both passes, free text", headed, None),
+    ):
+        result = asr.evaluate_corpus(asr.Recognizer(lm=lm, model=own), test, jobs=1).score
+        spoken = [word for u in result.utterances for word, _ in u.pairs if word]
+        unseen = 100 * np.mean([word not in known for word in spoken])
+        print(f"{name}: LER {result.ler:.1f}%, WER {result.wer:.1f}%, {unseen:.1f}% of words new")
 
 
 def cores(corpus: Path, recipe: str, root: Path) -> None:

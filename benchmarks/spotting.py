@@ -21,8 +21,8 @@ PHRASES = "computer", "jarvis", "smart mirror"
 Spot = Callable[[Floats], list[tuple[str, float]]]
 
 
-def ours(model: str) -> Spot:
-    spotter = asr.Spotter(PHRASES, sensitivity=1, model=model)
+def ours(fast: bool) -> Spot:
+    spotter = asr.Spotter(PHRASES, sensitivity=1, fast=fast)
     spotter.spot(np.zeros(RATE), RATE)
     return lambda samples: [(d.text, d.confidence) for d in spotter.spot(samples, RATE)]
 
@@ -67,12 +67,12 @@ def measure(name: str, spot: Spot, every: int, usual: float | None = None) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="en-us")
+    parser.add_argument("--fast", action="store_true")
     parser.add_argument("--every", type=int, default=1, help="use every Nth utterance of the rest")
     parser.add_argument("--only", choices=["wfst-asr", "pocketsphinx"])
     args = parser.parse_args()
     if args.only != "pocketsphinx":
-        measure("wfst-asr", ours(args.model), args.every, 1 - DEFAULT_SENSITIVITY)
+        measure("wfst-asr", ours(args.fast), args.every, 1 - DEFAULT_SENSITIVITY)
     if args.only != "wfst-asr":
         measure("PocketSphinx", pocketsphinx(), args.every)
 

@@ -10,14 +10,14 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import wfst_asr as asr
-from benchmarks.tasks import COFFEE, RATE, coffee_orders, order_is_right, to_pcm
+from benchmarks.tasks import COFFEE, RATE, clips, coffee_orders, order_is_right, to_pcm
 
 CHUNK = 0.1  # seconds that a client sends at a time
 LATE = 0.5  # seconds within which 95% of results must come
@@ -27,7 +27,7 @@ Feed = Callable[[bytes], bool]
 
 
 def orders(noisy: bool, every: int) -> Iterator[tuple[bytes, dict[str, str]]]:
-    for samples, slots in islice(coffee_orders(noisy), 0, None, every):
+    for samples, slots in coffee_orders(noisy, slice(1, None, 2 * every)):
         yield to_pcm(samples).tobytes(), slots
 
 
@@ -36,38 +36,65 @@ def chunks(audio: bytes, size: int = _CHUNK_BYTES) -> list[bytes]:
 
 
 def accuracy(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
-    """Each order as a file, in a stream of its own, and in one stream with all the others."""
-    for noisy in False, True:
-        right, delays, shared = [], [], recognizer.stream()
+    """Each order as a file and in a stream of its own; the clean ones also all in one stream."""
+    tail = COFFEE.read_text().replace("[with <extras>]", "[with <extras>] [in a mug]")
+    with_tail = asr.Recognizer(asr.grammar_from_text(tail), fast=args.fast)
+    conditions = (
+        ("clean", recognizer, False, b""), ("noisy", recognizer, True, b""),
+        ("after 40 ms of zeros", recognizer, False, bytes(1280)),
+        ("with an optional tail", with_tail, False, b""),
+    )  # fmt: skip
+    for name, own, noisy, before in conditions:
+        right, delays, shared = [], [], own.stream()
         for audio, slots in orders(noisy, args.every):
-            whole, stream = recognizer.transcribe(audio, RATE), recognizer.stream()
-            for result in (r for chunk in chunks(audio, 320) for r in stream.feed(chunk)):
-                ends = result.status == whole.status == "match" and result.text == whole.text
-                if ends and not recognizer.graph.parser.progress(result.text.split()).following:
-                    delays.append(stream.seconds - whole.words[-1].end)
-            among_others = shared.feed(audio)
-            if shared.in_utterance:  # the recording stops sooner than the pause would end
-                among_others += shared.flush()
-            outcomes = [whole], [stream.finish()], among_others
+            whole, stream = own.transcribe(before + audio, RATE), own.stream()
+            for chunk in chunks(before + audio, 320):
+                began = time.process_time()
+                ended = any(
+                    r.status == "match" and r.text == whole.text for r in stream.feed(chunk)
+                )
+                if ended and not own.graph.parser.progress(whole.text.split()).following:
+                    late = stream.seconds - whole.words[-1].end
+                    delays.append((late, late + time.process_time() - began))
+            outcomes = [[whole], [stream.finish()]]
+            if name == "clean":  # a recording may stop sooner than the pause would end
+                outcomes.append(
+                    shared.feed(audio) + (shared.flush() if shared.in_utterance else [])
+                )
             right.append([any(order_is_right(r, slots) for r in found) for found in outcomes])
-        file, own, one = 100 * np.mean(right, axis=0)
-        print(
-            f"{len(right)} {'noisy' if noisy else 'clean'} orders: {file:.1f}% right as files, "
-            f"{own:.1f}% in a stream each, {one:.1f}% in one stream; final result "
-            f"{1000 * np.median(delays):.0f} ms after the last word at the median of the "
-            f"{len(delays)} that nothing can follow"
-        )
+        shares = ", ".join(f"{share:.1f}%" for share in 100 * np.mean(right, axis=0))
+        print(f"{len(right)} orders, {name}: {shares} right as files, streams and one stream")
+        if delays:
+            audio_alone, both = 1000 * np.median(delays, axis=0)
+            print(f"  {len(delays)} closed: {audio_alone:.0f} ms of audio, {both:.0f} ms with CPU")
+
+
+def wake(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
+    """A recorded wake phrase and, 0.1 s later, an order; against the order alone."""
+    phrases = list(clips("wake-words/corpus.tsv"))[1::2]
+    right = []
+    for index, (audio, slots) in enumerate(orders(False, args.every)):
+        samples, phrase = phrases[index * 7 % len(phrases)]
+        spoken = asr.Recognizer(asr.grammar_from_phrases([phrase]), reject=False)
+        ends, order = spoken.transcribe(samples, RATE).words, recognizer.transcribe(audio, RATE)
+        start = recognizer.with_options(reject=False).transcribe(audio, RATE).words[0].start
+        stream = recognizer.stream(wake=phrase)
+        stream.feed(samples[: round((ends[-1].end + 0.05) * RATE)])
+        stream.feed(audio[2 * max(round((start - 0.05) * RATE), 0) :])
+        right.append([order_is_right(result, slots) for result in (order, stream.finish())])
+    alone, woken = 100 * np.mean(right, axis=0)
+    print(f"{len(right)} orders: {alone:.1f}% right alone, {woken:.1f}% after a wake phrase")
 
 
 def memory(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
     """One stream of clean and noisy orders by turns, each followed by as much silence again."""
     pairs = zip(orders(False, 5), orders(True, 5), strict=True)
-    clips = [audio for pair in pairs for audio, _ in pair]
-    clips = cycle([audio + bytes(len(audio)) for audio in clips])
+    both = [audio for pair in pairs for audio, _ in pair]
+    turns = cycle([audio + bytes(len(audio)) for audio in both])
     stream, sizes = recognizer.stream(), []
     for seconds in 600, 3600 * args.hours:
         while stream.seconds < seconds:
-            for chunk in chunks(next(clips), 2 * RATE):
+            for chunk in chunks(next(turns), 2 * RATE):
                 stream.feed(chunk)
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         sizes.append(pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
@@ -177,17 +204,18 @@ def capacity(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    modes = {mode.__name__: mode for mode in (accuracy, memory, capacity)}
+    modes = {mode.__name__: mode for mode in (accuracy, wake, memory, capacity)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mode", choices=modes)
     parser.add_argument("--model", default="en-us")
-    parser.add_argument("--every", type=int, default=1, help="use every Nth order")
+    parser.add_argument("--fast", action="store_true")
+    parser.add_argument("--every", type=int, default=1, help="use every Nth order of the test half")
     parser.add_argument("--hours", type=float, default=10, help="for memory")
     parser.add_argument("--trials", type=int, default=4, help="for capacity")
     parser.add_argument("--seconds", type=float, default=12, help="of each trial")
     parser.add_argument("--load", type=float, default=0.9, help="share of a core to try first")
     args = parser.parse_args()
-    modes[args.mode](asr.Recognizer(COFFEE, model=args.model), args)
+    modes[args.mode](asr.Recognizer(COFFEE, model=args.model, fast=args.fast), args)
 
 
 if __name__ == "__main__":

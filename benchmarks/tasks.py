@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -65,22 +65,6 @@ def clips(corpus: str, *, every: int = 1) -> Iterator[tuple[Floats, str]]:
     """Yield the samples at RATE and the text of a corpus, given by its path within DATA."""
     for utterance in asr.read_corpus(DATA / corpus)[::every]:
         yield asr.read_audio(utterance.audio, RATE), utterance.text
-
-
-def noise_clips() -> Iterator[Floats]:
-    for path in sorted((DATA / "noise").glob("*/*.opus")):
-        yield asr.read_audio(path, RATE)
-
-
-class Sets:
-    """The sets that commands are tested on, each read into memory when it is first used."""
-
-    clean = cached_property(lambda _: list(coffee_orders()))
-    noisy = cached_property(lambda _: list(coffee_orders(noisy=True)))
-    short = cached_property(lambda _: list(clips("short-commands/corpus.tsv")))
-    digits = cached_property(lambda _: list(clips("digits-8k/corpus.tsv")))
-    sentences = cached_property(lambda _: list(clips("librispeech/dev-clean-2", every=5)))
-    noise = cached_property(lambda _: list(noise_clips()))
 
 
 def to_pcm(samples: Floats) -> np.ndarray:

@@ -4,12 +4,11 @@ docs/models.md lists what SETS holds. A killed run resumes from the work folder.
 `python -m recipes.verifier`, since the verifier is fitted to the head.
 """
 
-import logging
-from dataclasses import replace
 from pathlib import Path
 
 import wfst_asr as asr
 from recipes import speech
+from wfst_asr.core import container
 from wfst_asr.core.resources import bundled
 
 HOURS = 32.0
@@ -42,11 +41,7 @@ def main() -> None:
         utterances, model="en-us", recipe=[stage], work=work / "head", jobs=options.jobs,
         credit=CREDIT,
     )  # fmt: skip
-    logging.getLogger("wfst_asr").info("%s", model.provenance["head"])
-    original = asr.load_model("en-us")
-    replace(original, head=model.head, provenance=model.provenance).save(
-        bundled("models") / "en-us.model"
-    )
+    container.save(bundled("models") / "en-us.head", "head", *model.head.parts())
 
 
 if __name__ == "__main__":

@@ -131,10 +131,10 @@ class Trials:
             for base, scores, rows, output in passes:
                 if (segments := self._search(graph, base, scores, rows)) is not None:
                     parts = segments, base.reference, self.model
-                    yield verifier.evidence_of(self.model, second_pass=output is not None), Trial(
-                        index == 0 and not noise_alone, verifier.word_features(*parts), verifier.pause_features(*parts),
-                        [self._words[label] for label in segments.words], output,
-                    )  # fmt: skip
+                    features = verifier.word_features(*parts), verifier.pause_features(*parts)
+                    spoken = [self._words[label] for label in segments.words]
+                    name = verifier.evidence_of(self.model, second_pass=output is not None)
+                    yield name, Trial(index == 0 and not noise_alone, *features, spoken, output)
 
     def _graph(self, places: Sequence[Sequence[str]]) -> Graph:
         labels = ((at, self._labels[word]) for at, words in enumerate(places) for word in words)
@@ -142,7 +142,7 @@ class Trials:
         return compile_graph(self._graphs.compose(g), self.model)
 
     def _search(self, graph, base: Hypothesis, scores, rows) -> Segments | None:
-        search = Search(graph, replace(base.decoder.final_pruning, beam=60.0))
+        search = Search(graph, replace(base.decoder.pruning, beam=60.0))
         search.advance(scores.take(graph.pdfs, axis=1), rows)
         path = search.best_path()
         return Segments.of(path) if path is not None and path.complete else None
@@ -260,7 +260,7 @@ def read_by_decoder(
 
 
 def dictated(clips: Sequence[asr.Utterance], model: asr.Model, work: Path) -> Iterator[Trial]:
-    """Yield a trial for each word heard under a bigram, by either pass, with a lattice and without."""
+    """Yield a trial for each word found under a bigram, with a lattice and without."""
     if not (lm := work / "bigram.arpa").exists():
         write_whole(work / "books.txt", gzip.decompress(BOOKS.read_bytes())[: 4 << 20])
         asr.write_arpa(asr.train_lm(work / "books.txt", order=2), lm)

@@ -70,3 +70,15 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    """The second pass's checkpoint, for tests that the first pass alone cannot pass."""
+    from wfst_asr.core.errors import AsrError
+    from wfst_asr.pretrained.whisper import load_whisper
+
+    try:
+        return load_whisper()
+    except AsrError as error:
+        pytest.skip(f"needs the checkpoint: {error}")

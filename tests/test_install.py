@@ -32,10 +32,11 @@ def test_a_wheel_recognises_the_demo_with_nothing_but_its_own_files(tmp_path):
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     where = "from wfst_asr.core.resources import bundled; print(bundled('models'))"
-    demo = "-m", "wfst_asr", "transcribe", ROOT / "examples/lights.wav", "-g", "home"
+    grammar = ROOT / "examples/robot.jsgf"
+    demo = "-m", "wfst_asr", "transcribe", ROOT / "examples/forward.flac", "-g", grammar
 
     assert run("-c", where, env=environment).startswith(str(tmp_path / "site"))
-    assert run(*demo, env=environment) == "turn on the kitchen lights\n"
+    assert run(*demo, env=environment) == "go forward ten meters\n"
 
 
 def test_bundled_models_keep_within_15_megabytes():

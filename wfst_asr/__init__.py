@@ -51,6 +51,7 @@ _HOMES = {
     "transcribe_batch": "api.batch",
     "transcribe_corpus": "api.batch",
     "Transducers": "api.transducers",
+    "by_recording": "api.save_alignment",
     "cut_corpus": "api.cut",
     "save_alignment": "api.save_alignment",
     "write_alignment": "api.save_alignment",

@@ -56,7 +56,7 @@ def test_a_command_that_nothing_can_follow_is_final_at_once(home):
 
 
 def test_an_incomplete_sentence_waits_for_its_end(home):
-    stream = home.with_options(threshold=0.001).stream()  # the two halves are different takes
+    stream = home.stream()
     words = home.with_options(reject=False).transcribe(clip("timer"), RATE).words
     rest = clip("timer")[int(words[4].start * RATE) :]
 
@@ -229,7 +229,7 @@ def test_memory_does_not_grow(home, talk):
         sizes = [traced_after(3) for _ in range(9)]
     finally:
         tracemalloc.stop()
-    assert sizes[-1] < sizes[-3] + 100_000  # buffers double until they fit the longest utterance
+    assert sizes[-1] < sizes[-3] + 50_000
 
 
 @pytest.mark.parametrize(
@@ -305,3 +305,41 @@ def test_emissions_that_look_ahead_give_the_same_commands_and_times(home):
     assert [r.slots for r in late] == [r.slots for r in usual] != []
     starts = [[result.words[-1].start for result in results] for results in (late, usual)]
     assert starts[0] == pytest.approx(starts[1], abs=0.08)
+
+
+def woken(recognizer, samples, wake="hello"):
+    return matches(recognizer, samples, wake=wake)
+
+
+def test_only_what_follows_a_wake_phrase_is_a_command(home):
+    talk = audio("lights", 1, "story", "hello", "door", 1, "lights", 1, "hello", 1, "stop", 1)
+
+    assert woken(home, talk) == ["unlock the front door", "stop"]
+    assert woken(home, audio("hello", 7, "door", 1)) == []
+
+
+def test_a_command_may_follow_the_wake_phrase_with_no_gap(home):
+    (hello,) = asr.Spotter("hello", sensitivity=1).spot(clip("hello"), RATE)
+    start = home.transcribe(clip("door"), RATE).words[0].start
+    samples = np.concatenate([clip("hello")[: int(hello.end * RATE)], clip("door")[int(start * RATE) :]])
+    stream = home.stream(wake=["hello", "hey computer"])
+
+    for chunk in chunked(samples, 777):
+        stream.feed(chunk)
+
+    result = stream.finish()
+    assert result.text == "unlock the front door"
+    assert result.words[0].start == pytest.approx(hello.end, abs=0.06)
+
+
+def test_a_command_may_hold_the_wake_phrase(home):
+    assert woken(home, audio("lights", 0.5, "lights", 1), "kitchen lights") == [
+        "turn on the kitchen lights"
+    ]
+
+
+def test_only_the_first_pass_runs_while_a_stream_waits_to_be_woken(home, monkeypatch):
+    stream = home.stream(wake="hello")
+    monkeypatch.delattr("wfst_asr.decode.second_pass.SecondPass.score")
+
+    assert list(stream.results([audio("story", "door", 1)])) == []

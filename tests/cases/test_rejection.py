@@ -95,7 +95,7 @@ def test_a_doubtful_slot_has_a_runner_up(model):
     recognizer = asr.Recognizer(grammar, model=model, reject=False, lattice_beam=30)
     result = recognizer.transcribe(said("tests/speech/fifteen"), RATE)
     detail = result.slot_details["level"]
-    assert {result.slots["level"], detail.runner_up} == {"fifteen", "fifty"}
+    assert (result.slots["level"], detail.runner_up) == ("fifteen", "fifty")
     assert detail.runner_up_confidence < detail.confidence <= 1 - detail.runner_up_confidence + 1e-3
 
 

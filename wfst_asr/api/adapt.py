@@ -253,7 +253,7 @@ def _read_clips(utterances: Sequence[Utterance], frontend: Frontend) -> list[_Cl
     clips: list[_Clip] = []
     seconds, rate, fault = 0.0, frontend.sample_rate, "the corpus is empty"
     for utterance in utterances:
-        blocks = read_blocks(utterance.audio, rate, span=utterance.span)
+        blocks = read_blocks(utterance.audio, rate, **utterance.part)
         longest = _PIECE if utterance.text is None else _LONGEST_CLIP
         try:
             for start, audio in cut_at_pauses(blocks, rate, longest=longest):

@@ -89,7 +89,7 @@ def transcribe_batch(
     def transcribe(task: tuple[Recording, Path | None]) -> Result:
         (utterance, source, _), file = task
         decoder = decoders.get(utterance.voice, plain)
-        blocks = read_blocks(source, rate, sample_rate=sample_rate, span=utterance.span)
+        blocks = read_blocks(source, rate, sample_rate=sample_rate, **utterance.part)
         if across == 1:
             blocks = track_audio(blocks, rate, source, lambda: _seconds(utterance))
         if with_lattices:
@@ -128,7 +128,7 @@ def speaker_decoders(
 
     def pieces(utterance: Utterance) -> Iterator[Floats]:
         with suppress(AsrError):  # decoding it will say why
-            blocks = read_blocks(utterance.audio, rate, span=utterance.span)
+            blocks = read_blocks(utterance.audio, rate, **utterance.part)
             yield from (samples for _, samples in cut_at_pauses(blocks, rate))
 
     def fit(own: list[Utterance]) -> Decoder:

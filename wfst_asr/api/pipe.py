@@ -35,9 +35,9 @@ def transcribe_live(
     **options: Any,
 ) -> Iterator[Result]:
     """As `transcribe_pipe`. With `always`, a file too is live. `options` are those of `stream`."""
-    name, span = "-", None
+    name, part = "-", {}
     if isinstance(source, Recording):
-        name, span, source = source.source, source.utterance.span, None
+        name, part, source = source.source, source.utterance.part, None
     rate = recognizer.model.frontend.sample_rate
     stream = recognizer.stream(rate, **options) if always else None  # bad options stop everything
     try:
@@ -45,7 +45,7 @@ def transcribe_live(
         if isinstance(audio, Live):
             results = _finals(_opened(recognizer, audio.layout, options), audio.chunks)
         elif stream is not None:
-            results = _finals(stream, read_blocks(audio, rate, sample_rate=sample_rate, span=span))
+            results = _finals(stream, read_blocks(audio, rate, sample_rate=sample_rate, **part))
         else:
             results = iter([recognizer.transcribe(audio)])
         yield from (replace(result, audio=name) for result in results)

@@ -171,7 +171,8 @@ class Recognizer:
 
         def transcribe(item: AudioSource | Utterance) -> Result:
             if isinstance(item, Utterance):
-                return self.transcribe(item.audio, span=item.span)
+                blocks = read_blocks(item.audio, self.model.frontend.sample_rate, **item.part)
+                return transcribe_recording(self._decoder, blocks)
             return self.transcribe(item)
 
         return results_for(transcribe, recordings, jobs, lambda r: name_of(getattr(r, "audio", r)))

@@ -26,6 +26,9 @@ def command(
     language: Annotated[
         str, Option(help="Any but English is spelled with its letters if there is no lexicon.")
     ] = "en",
+    ipa: Annotated[
+        bool, Option("--ipa", help="Use espeak-ng's phones in place of letters.")
+    ] = False,
     rules: options.Rules = None,
     recipe: Annotated[
         str, Option(metavar="NAME|FILE", help="The stages: a preset's name or a TOML file.")
@@ -49,5 +52,5 @@ def command(
     train(
         corpus, output=output, lexicon=lexicon, language=language, rules=rules, recipe=recipe,
         jobs=jobs, seed=seed, work=work, scheduler=scheduler, report=report, credit=credit,
-        model=model, pretrained=pretrained,
+        model=model, ipa=ipa, pretrained=pretrained,
     )  # fmt: skip

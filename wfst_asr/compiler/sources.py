@@ -82,6 +82,14 @@ def pronouncer_for(
 
     The words are in the model's language unless `language` names another.
     """
+    native = primary_language(language or model.language) == primary_language(model.language)
+    if g2p is None and model.guesser and native:
+        from wfst_asr.g2p.model import G2P
+
+        try:
+            g2p = G2P.of_parts(*model.guesser)
+        except (ValueError, LookupError, TypeError) as error:
+            raise AsrError(f"the model's G2P is damaged: {error}", "train it again") from error
     return Pronouncer(
         model.lexicon, extra=lexicons, phones=model.phones, language=language or model.language,
         model_language=model.language, g2p=g2p, spelled=model.spelled,

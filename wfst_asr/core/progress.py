@@ -30,7 +30,7 @@ def track(items: Iterable[Item], label: str, *, total: int | None = None) -> Ite
 def track_audio(
     blocks: Iterable[Block], rate: int, name: str, seconds: Callable[[], float | None]
 ) -> Iterator[Block]:
-    """Yield a recording's samples, showing progress once it proves long. `seconds` is its length."""
+    """Yield a recording's samples, with progress once it proves long. `seconds` is its length."""
     blocks, count = iter(blocks), 0
     for block in blocks:
         yield block

@@ -5,12 +5,11 @@ from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 from wfst_asr.audio.read import find_audio
 from wfst_asr.core.errors import SourceError
 from wfst_asr.core.files import PathArg
-from wfst_asr.corpus.utterance import Utterance, is_corpus_name, with_unique_ids
+from wfst_asr.corpus.utterance import Utterance, file_stem, is_corpus_name, with_unique_ids
 
 _TRANSCRIPTS = "txt", "srt", "vtt"
 _LONGEST_STEM = 200  # bytes
@@ -87,8 +86,3 @@ def is_file(path: Path) -> bool:
         return path.is_file()
     except OSError:  # whoever reads it will say why
         return False
-
-
-def file_stem(name: str) -> str:
-    """Return an utterance's id as a file name that stays within its folder."""
-    return "".join(c if c.isalnum() else quote(c, safe=" ", errors="replace") for c in name)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 Voice = tuple[str | None, str]
@@ -29,6 +30,11 @@ class Utterance:
     def recording(self) -> Path | str:
         """What the segments of one recording have in common, and no other utterance shares."""
         return self.id if self.span is None else self.audio
+
+    @property
+    def part(self) -> dict[str, Any]:
+        """The keywords by which `read_audio` picks it out of its recording."""
+        return {"span": self.span, "channel": self.channel}
 
     @property
     def voice(self) -> Voice:

@@ -52,7 +52,7 @@ def meaning_of(parse: "Parse") -> object:
 
 
 def choose(hypothesis: Hypothesis, best: "Parse") -> Choice:
-    """Rank the lattice's sentences. After a second pass, Whisper's decoder settles close contests."""
+    """Rank the lattice's sentences. After a second pass, the decoder settles close contests."""
     decoder, lattice = hypothesis.decoder, hypothesis.lattice
     if lattice is None:
         return Choice(hypothesis, [Candidate(best, 1.0, True)])

@@ -17,7 +17,7 @@ from wfst_asr.decode.acoustics import Acoustics
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.pool import SearchPool
 from wfst_asr.decode.rival import Rival
-from wfst_asr.decode.second_pass import WIDER, SecondPass, open_second_pass
+from wfst_asr.decode.second_pass import SecondPass, open_second_pass
 from wfst_asr.decode.session import DecodingSession, hypothesis_of, search_scores
 from wfst_asr.features.frontend import Frontend
 from wfst_asr.model.model import Model
@@ -86,7 +86,7 @@ class Decoder:
     """It does not change, so threads may share it.
 
     Attributes:
-        pruning: As the options and the model's settings have it.
+        pruning: Of the pass that decides.
         threshold: None if nothing is rejected.
         language: The tag of the words' language.
         writer: What turns speech into free text, if the graph only finds the speech.
@@ -169,12 +169,6 @@ class Decoder:
             return self.pruning
         active = min(self.pruning.max_active, _SCOUTING_ACTIVE)
         return replace(self.pruning, max_active=active, lattice_beam=None)
-
-    @cached_property
-    def final_pruning(self) -> Pruning:
-        """Of the pass that decides."""
-        widened = self.second_pass is not None and self.options.beam is None
-        return replace(self.pruning, beam=self.pruning.beam * (WIDER if widened else 1))
 
     def warm_up(self) -> None:
         """Load now what the first utterance of a stream would otherwise wait for."""

@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 HEAD_SCALE = 0.14
 """The acoustic scale that suits a head. Its scores are rescaled so that the model's gives this."""
 
-WIDER = 1.4
-"""A head's scores are sharper than a GMM's, so its beams are this many times as wide."""
-
 _LONGEST_WINDOW = 24.0  # seconds
 _NOT_SPEECH = -4.0  # the scaled score of any state but silence, in a frame that is left out
 _log = logging.getLogger(__name__)

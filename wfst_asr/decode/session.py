@@ -35,7 +35,7 @@ class DecodingSession:
         self._scorer = ModelScorer(decoder.model.frontend, decoder.acoustics)
         self._second = decoder.second_pass
         self._first = decoder.searches.take(decoder.first_pruning)
-        self._final = decoder.searches.take(decoder.final_pruning) if self._second else self._first
+        self._final = decoder.searches.take(decoder.pruning) if self._second else self._first
         self._samples: list[Floats] = []
         self._scored: list[Scored] = []
         self._references: list[Reference] = []  # of the stretches that have ended
@@ -60,7 +60,7 @@ class DecodingSession:
         return self._first.frame / self._scorer.frame_rate
 
     def feed(self, samples: Floats, last: bool = False) -> Bools:
-        """Run the first pass on mono samples at the model's rate; return which frames are voiced."""
+        """Run the first pass on mono samples at the model's rate; return `Scored.voiced`."""
         scored = self._scorer.feed(samples, last)
         self._first.advance(scored.scores, scored.rows)
         self._scored.append(scored._replace(scores=scored.scores[:0].copy()))

@@ -21,7 +21,7 @@ from wfst_asr.decode.session import DecodingSession
 from wfst_asr.decode.verification import verdict_of
 
 LONG_STEP, SHORT_STEP = 0.32, 0.06
-"""Seconds decoded at a time. Long steps cost far less, and short ones serve when the end is near."""
+"""Seconds decoded at a time. Long steps cost far less, and short ones serve near the end."""
 
 _RECHECK = 0.25  # amid sound, the result is worked out again once the audio has grown by this share
 

@@ -115,7 +115,7 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
 def pause_features(segments: Segments, reference: Reference, model: Model) -> Features:
     """Describe what lies before, between and after the words, which is often nothing.
 
-    deficit, large_deficit: By how much silence loses to the rival, over the stretch where it loses most.
+    deficit, large_deficit: By how much silence loses to the rival, where it loses most.
     speech: The log of how long the rival hears words.
     inside: Whether it lies between two words, where a breath is likelier than more words.
     """

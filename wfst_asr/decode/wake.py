@@ -69,7 +69,7 @@ class WakeListener:
         for found in self._watch.feed(samples) + (self._watch.finish() if last else []):
             self._again = found.end if found.confidence >= THRESHOLD else self._again
         results = self._command(samples, last) if self._listener else []
-        # A command may hold the wake phrase, so it wakes again only if the command comes to nothing.
+        # A command may hold the wake phrase, so that wakes again only if the command fails.
         if self._again is not None and not self.in_utterance:
             self._woken, self._again = self._again, None
             recent = np.concatenate(self._recent)

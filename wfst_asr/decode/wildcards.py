@@ -1,6 +1,7 @@
 """The words that fill a sentence's wildcards."""
 
 from dataclasses import replace
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,7 @@ from wfst_asr.decode.proposals import bare, proposed_words
 if TYPE_CHECKING:
     from wfst_asr.grammar.slots import Parse
 
+_EMPTY = 2  # the cost, in letters, of a wildcard that takes no word
 _ENDINGS = '.,;:!?"“”'
 
 
@@ -51,23 +53,16 @@ def fill(pattern: list[str], proposed: list[str]) -> list[list[str]]:
     # best[n]: the least cost of covering n proposed words, and where the pieces so far lie
     best: list[tuple[float, tuple[int, ...]]] = [(0.0, ()), *[(np.inf, ())] * count]
     for index, piece in enumerate(text.replace(" ", "") for text in known):
+        before, best = best, []
         if index:  # a wildcard takes any words, and by preference at least one
-            best = [
-                min(
-                    [
-                        (cost + 2 * (at == end), way)
-                        for at, (cost, way) in enumerate(best[: end + 1])
-                    ]
-                )
-                for end in range(count + 1)
-            ]
-        best = [
-            min(
-                (best[at][0] + Levenshtein.distance(piece, "".join(plain[at:end])), (*best[at][1], at, end))
-                for at in range(max(0, end - len(piece)), end + 1)
-            )
-            for end in range(count + 1)
-        ]  # fmt: skip
+            earlier = accumulate(before, min, initial=(np.inf, ()))
+            pairs = zip(before, earlier, strict=False)
+            before = [min((cost + _EMPTY, way), other) for (cost, way), other in pairs]
+        for end in range(count + 1):
+            starts = range(max(0, end - len(piece)), end + 1)
+            edits = (Levenshtein.distance(piece, "".join(plain[at:end])) for at in starts)
+            cost, at = min((before[at][0] + n, at) for at, n in zip(starts, edits, strict=True))
+            best.append((cost, (*before[at][1], at, end)))
     bounds = best[count][1]
     texts = (" ".join(proposed[a:b]) for a, b in zip(bounds[1:-1:2], bounds[2::2], strict=True))
     return [text.strip(_ENDINGS).split() for text in texts]

@@ -194,8 +194,8 @@ def _read(
 def _widened(decoder: Decoder) -> Decoder:
     beam, active = _WIDER_NGRAM if decoder.compiled.grammar is None else _WIDER_GRAMMAR
     pruning, usual = (
-        decoder.final_pruning,
-        decoder.changed(beam=None, max_active=None).final_pruning,
+        decoder.pruning,
+        decoder.changed(beam=None, max_active=None).pruning,
     )
     return decoder.changed(
         beam=beam * max(pruning.beam, usual.beam),

@@ -90,9 +90,9 @@ def _kind_of(path: Path) -> str:
 
 def _model(path: Path) -> Facts:
     from wfst_asr.hmm.tree import LEFT, RIGHT
-    from wfst_asr.model.model import Model
+    from wfst_asr.interop.models import load_model
 
-    model = Model.load(path)
+    model = load_model(path.stem if path.parent == bundled("models") else path)
     sides = sum(bool(model.tree.stand_ins(side).any()) for side in (LEFT, RIGHT))
     gaussians = getattr(model.emissions, "means", None)
     with container.load(path, "model") as stored:
@@ -106,6 +106,8 @@ def _model(path: Path) -> Facts:
         **({} if gaussians is None else {"gaussians": gaussians.size // gaussians.shape[-1]}),
         "dimension": model.frontend.dimension,
         "speaker_adaptive": model.speaker_adapted is not None,
+        "head": model.head and model.head.parts()[0],
+        "guesses_words": model.guesser is not None,
         "phones": list(model.phones.names[2:]),
         "words": len(model.lexicon),
         "rules": model.rules,

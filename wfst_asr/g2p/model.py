@@ -5,10 +5,10 @@ over graphones, read from the end of the word, because endings decide where stre
 is plain numpy over a batch of words, so that guessing needs no compiler and no native code.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,12 +91,21 @@ class G2P:
     def load(cls, path: PathArg) -> "G2P":
         """Open a file written by `save`. Raises AsrError if it is anything else."""
         with container.load(path, "g2p") as file:
-            graphones = tuple((letter, tuple(said)) for letter, said in file.manifest["graphones"])
-            return cls(graphones, int(file.manifest["start"]), **file.arrays)
+            return cls.of_parts(file.manifest, file.arrays)
+
+    @classmethod
+    def of_parts(cls, manifest: Mapping[str, Any], arrays: container.Arrays) -> "G2P":
+        """Undo `parts`; raise ValueError or a LookupError if they do not fit each other."""
+        graphones = tuple((letter, tuple(said)) for letter, said in manifest["graphones"])
+        return cls(graphones, int(manifest["start"]), **arrays)
+
+    def parts(self) -> tuple[dict[str, Any], container.Arrays]:
+        """Return a manifest and arrays, for a file of its own or for an acoustic model's."""
+        arrays = {name: getattr(self, name) for name in _STORED}
+        return {"start": self.start, "graphones": self.graphones}, arrays
 
     def save(self, path: PathArg) -> None:
-        arrays = {name: getattr(self, name) for name in _STORED}
-        container.save(path, "g2p", {"start": self.start, "graphones": self.graphones}, arrays)
+        container.save(path, "g2p", *self.parts())
 
     def guess(self, words: Sequence[str], *, beam: float = 6.0) -> list[tuple[str, ...]]:
         """Return the likeliest phones of each word; none for a word with an unknown letter."""

@@ -2,14 +2,17 @@
 
 import os
 import re
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 
+from wfst_asr.core import container
 from wfst_asr.core.errors import AsrError, SourceError, suggest
 from wfst_asr.core.files import PathArg
 from wfst_asr.core.foreign import refuse_foreign
 from wfst_asr.core.resources import bundled
 from wfst_asr.model.model import Model
+from wfst_asr.pretrained.head import Head
 
 DEFAULT_MODEL = "en-us"
 ModelArg = Model | PathArg
@@ -50,7 +53,13 @@ def _is_hub_name(name: str) -> bool:
 
 @cache
 def _bundled_model(name: str) -> Model:
-    return Model.load(bundled("models") / f"{name}.model")
+    """A bundled head has a file of its own, so that either can be remade without the other."""
+    path = bundled("models") / f"{name}.model"
+    model = Model.load(path)
+    if not path.with_suffix(".head").exists():
+        return model
+    with container.load(path.with_suffix(".head"), "head") as file:
+        return replace(model, head=Head.of_parts(file.manifest, file.arrays))
 
 
 def _folder_model(folder: Path) -> Model:

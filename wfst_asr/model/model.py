@@ -15,7 +15,6 @@ from wfst_asr.core.files import PathArg
 from wfst_asr.core.parallel import serial_blas
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, PhoneSet, Position, label_of
 from wfst_asr.emissions.base import Emissions, emissions_from_arrays
-from wfst_asr.emissions.network import Network
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.frontend import Frontend
 from wfst_asr.hmm.topology import Topology
@@ -36,6 +35,7 @@ class Model:
         rules: Text of the context rules that the model was trained with, and always applies.
         speaker_adapted: Densities for features that a speaker's own transform has been applied to.
         head: Scores the same pdfs from a pretrained encoder, for a second pass.
+        guesser: The `G2P.parts` of a model that was trained on its lexicon, to guess other words.
         provenance: How the model was made, and the credit due for its data.
         foreign_labels: (N, 4) what each input label means in graphs from the toolkit that trained
             an imported model: a pdf, a phone label, an HMM state, and the next state or -1.
@@ -52,6 +52,7 @@ class Model:
     rules: str = ""
     speaker_adapted: Emissions | None = None
     head: Head | None = None
+    guesser: tuple[dict[str, Any], container.Arrays] | None = None
     settings: Settings = field(default_factory=Settings)
     provenance: dict[str, Any] = field(default_factory=dict)
     foreign_labels: Ints = field(default_factory=lambda: np.zeros((0, 4), np.int32))
@@ -132,8 +133,9 @@ class Model:
         for name in "frontend", "tree", "emissions", "speaker_adapted":
             if (part := getattr(self, name)) is not None:
                 arrays |= _arrays_of(part, name)
-        if self.head:
-            arrays |= _arrays_of(self.head.network, "head")
+        head, guesser = self.head and self.head.parts(), self.guesser
+        for name, parts in ("head", head), ("guesser", guesser):
+            arrays |= {f"{name}.{key}": array for key, array in (parts[1] if parts else {}).items()}
         manifest = {
             "phones": self.phones.names,
             "topologies": [[t.slots, t.transitions.tolist()] for t in self.topologies],
@@ -141,7 +143,8 @@ class Model:
             | {"filterbank": asdict(self.frontend.filterbank)},
             "emissions": self.emissions.family,
             "speaker_adapted": self.speaker_adapted and self.speaker_adapted.family,
-            "head": self.head and _options_of(self.head) | {"layers": self.head.layers},
+            "head": head and head[0],
+            "guesser": guesser and guesser[0],
             "settings": asdict(self.settings),
         }
         plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
@@ -163,7 +166,7 @@ class Model:
             options = manifest["frontend"]
             filterbank = Filterbank(**options.pop("filterbank"))
             manifest["settings"].pop("confidence", None)  # 0.1.0's weights, of another scheme
-            head = manifest.get("head")
+            head, guesser = manifest.get("head"), manifest.get("guesser")
             return cls(
                 frontend=Frontend(filterbank, **arrays("frontend"), **options),
                 phones=PhoneSet(tuple(manifest["phones"])),
@@ -171,7 +174,8 @@ class Model:
                 tree=Tree(**arrays("tree")),
                 emissions=emissions("emissions"),
                 speaker_adapted=emissions("speaker_adapted"),
-                head=head and Head(**head, network=Network(**arrays("head"))),
+                head=head and Head.of_parts(head, arrays("head")),
+                guesser=guesser and (guesser, arrays("guesser")),
                 packed_lexicon=file.arrays["lexicon"],
                 foreign_labels=file.arrays.get("foreign_labels", np.zeros((0, 4), np.int32)),
                 settings=Settings(**manifest["settings"]),

@@ -9,6 +9,7 @@ import numpy as np
 from wfst_asr.audio.read import describe_audio, read_audio
 from wfst_asr.compiler.hclg import side_by_side
 from wfst_asr.compiler.lg import PhoneGraphs
+from wfst_asr.compiler.sources import pronouncer_for, rules_for
 from wfst_asr.compiler.transcript import Script, transcript_acceptor, written_words
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Floats
@@ -18,8 +19,6 @@ from wfst_asr.core.progress import track
 from wfst_asr.corpus.utterance import Utterance
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.normalise import speech_shape
-from wfst_asr.g2p.pronouncer import Pronouncer
-from wfst_asr.lexicon.rules import rules_from_text
 from wfst_asr.model.model import Model
 from wfst_asr.training.shard import Clip, Shard
 from wfst_asr.training.trainer import Trainer
@@ -32,11 +31,8 @@ _SHARD_CLIPS = 20_000
 
 def script_for(model: Model, texts: Iterable[str]) -> Script:
     """Return how a model says the words of these texts."""
-    pronouncer = Pronouncer(
-        model.lexicon, phones=model.phones, language=model.language, spelled=model.spelled
-    )
-    rules = [rules_from_text(model.rules, "the model's rules")] if model.rules else []
-    return Script.of((word for text in texts for word in written_words(text)), pronouncer, rules)
+    words = (word for text in texts for word in written_words(text))
+    return Script.of(words, pronouncer_for(model), rules_for(model, None))
 
 
 def stored_script(trainer: Trainer, model: Model) -> Script:
@@ -147,7 +143,7 @@ def _store(
     clips, powers, skipped = [], [], {}
     for utterance in utterances:
         try:
-            power = bank.power(read_audio(utterance.audio, bank.sample_rate, span=utterance.span))
+            power = bank.power(read_audio(utterance.audio, bank.sample_rate, **utterance.part))
             if len(power) < 3:
                 raise AsrError(f"{utterance.audio} is too short to hold any speech")
         except AsrError as error:

@@ -96,7 +96,7 @@ def _store_samples(shard: Shard, utterances: Sequence[Utterance], bank: Filterba
     values = np.zeros((shard.spans[-1].stop, hop), np.int16)
     for utterance, span in zip(utterances, shard.spans, strict=True):
         own = values[span].reshape(-1)
-        samples = read_audio(utterance.audio, RATE, span=utterance.span)[lead : lead + len(own)]
+        samples = read_audio(utterance.audio, RATE, **utterance.part)[lead : lead + len(own)]
         own[: len(samples)] = np.rint(samples * (32767 / max(np.abs(samples).max(), 1e-4)))
     shard.write("samples", {"values": values})
 

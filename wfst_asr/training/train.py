@@ -22,14 +22,17 @@ from wfst_asr.corpus.utterance import Utterance, with_unique_ids
 from wfst_asr.emissions.diagonal import DiagonalGmm
 from wfst_asr.features.filterbank import Filterbank
 from wfst_asr.features.frontend import Frontend
+from wfst_asr.g2p.model import G2P
 from wfst_asr.g2p.pronouncer import Pronouncer
+from wfst_asr.g2p.train import fit_g2p
 from wfst_asr.hmm.topology import Topology
 from wfst_asr.interop.models import ModelArg, load_model
-from wfst_asr.lexicon.entries import Lexicon, LexiconsArg, lexicon_sources
+from wfst_asr.lexicon.entries import Lexicon, LexiconsArg, Pronunciation, lexicon_sources
+from wfst_asr.lexicon.ipa import is_arpabet
 from wfst_asr.lexicon.overlay import as_lexicon
 from wfst_asr.lexicon.read import english_lexicon
 from wfst_asr.lexicon.rules import Rules, RulesArg, as_rules
-from wfst_asr.lexicon.spoken import looks_english
+from wfst_asr.lexicon.spoken import looks_english, readings
 from wfst_asr.lexicon.stored import lexicon_to_text
 from wfst_asr.model.model import Model, pack_lexicon
 from wfst_asr.pretrained.hub import DEFAULT_CHECKPOINT
@@ -46,6 +49,7 @@ from wfst_asr.training.report import log_record, report_page
 from wfst_asr.training.trainer import Trainer
 from wfst_asr.training.workspace import corpus_fingerprint, fingerprint, workspace
 
+_FEWEST_G2P_WORDS = 500
 _log = logging.getLogger(__name__)
 
 
@@ -57,6 +61,7 @@ def train(
     pretrained: PathArg | None = None,
     lexicon: LexiconsArg = None,
     language: str = "en",
+    ipa: bool = False,
     rules: RulesArg | None = None,
     recipe: PathArg | Sequence[Step] = "default",
     jobs: int | None = None,
@@ -75,6 +80,8 @@ def train(
         pretrained: The checkpoint for a head. Naming one adds the `pretrained` stage to a recipe.
         lexicon: Sets the phones; of several, later files win. Without one, English has the bundled
             dictionary and any other language is spelled with its letters.
+            A G2P is trained on any lexicon that is not English in CMUdict's phones.
+        ipa: Whether espeak-ng's phones take the place of a lexicon, or of letters.
         rules: A file of context rules, which the model keeps and whose outputs become phones.
         recipe: A preset's name, a TOML file, or steps such as `{"stage": "lda", "passes": 8}`.
         jobs: Cores to use; all by default.
@@ -85,7 +92,7 @@ def train(
     """
     start = None if model is None else load_model(model)
     steps, jobs = _steps_of(recipe, pretrained, continuing=start is not None), count_jobs(jobs)
-    if start is not None and (lexicon or rules):
+    if start is not None and (lexicon or rules or ipa):
         raise AsrError("a trained model has its own lexicon and rules", "leave those out")
     if steps[-1]["stage"] == "pretrained":  # say what is lacking now, and not after hours
         require_extra("torch", "network")
@@ -101,6 +108,9 @@ def train(
     entries = {word: ways for each in lexicons for word, ways in as_lexicon(each).items()}
     context_rules = [as_rules(rules)] if rules else []
     utterances = _utterances_of(corpora)
+    if ipa and entries:
+        raise AsrError("a lexicon and --ipa would each set the phones", "give one of them")
+    entries = _by_espeak(utterances, language) if ipa else entries
     identity = {
         "corpus": corpus_fingerprint(utterances),
         "lexicon": fingerprint([lexicon_to_text(entries)]),
@@ -118,17 +128,17 @@ def train(
         trainer = Trainer(folder, jobs=jobs, seed=seed, runner=runner)
         trainer.utterances = {utterance.id: utterance for utterance in utterances}
         if (resumed := trainer.resume()) is None:
-            first = start or _prepare(trainer, utterances, entries, language, context_rules)
+            first = start or _prepare(trainer, utterances, entries, language, context_rules, ipa)
             if start:
                 _align_with(trainer, start, utterances)
             trainer.checkpoint(*(resumed := (first, 0)))
         trained = _follow(trainer, *resumed, steps)
         facts = _provenance(trainer, trained, steps, credit)
-        if start:
-            facts = {"head": facts}
-        else:
+        if trained.head is not None:
+            trained = replace(trained, head=replace(trained.head, provenance=facts))
+        if start is None:
             trained = with_garbage_density(trainer, trained)
-        trained = replace(trained, provenance=trained.provenance | facts)
+            trained = replace(trained, provenance=trained.provenance | facts)
         log_record(trainer.record)
         if output:
             trained.save(output)
@@ -215,6 +225,7 @@ def _prepare(
     lexicon: Lexicon,
     language: str,
     rules: Sequence[Rules],
+    ipa: bool,
 ) -> Model:
     """Fill the trainer's shards, and return an untrained model for the stages to start from."""
     tokens = [token for u in utterances for token in written_words(u.text or "")]
@@ -224,7 +235,8 @@ def _prepare(
     spelled = not (lexicon or english)
     lexicon = lexicon or (english_lexicon() if english else {})
     heard = None if spelled else _phones_of(lexicon, ())
-    pronouncer = Pronouncer(lexicon, phones=heard, language=language, spelled=spelled)
+    g2p = None if heard is None or ipa or (english and is_arpabet(heard)) else _guesser(lexicon)
+    pronouncer = Pronouncer(lexicon, phones=heard, language=language, g2p=g2p, spelled=spelled)
     script = Script.of(tokens, pronouncer, rules)
     usable = sayable(trainer, utterances, script)
     if usable and not script.lexicon:
@@ -238,10 +250,33 @@ def _prepare(
     model = Model(
         frontend, phones, topologies, tree, DiagonalGmm.single(0 * ones, ones),
         pack_lexicon(lexicon), language=language, spelled=spelled,
-        rules=rules[0].text if rules else "",
+        rules=rules[0].text if rules else "", guesser=g2p and g2p.parts(),
     )  # fmt: skip
     store_transcripts(trainer, model, script)
     return model
+
+
+def _by_espeak(utterances: Sequence[Utterance], language: str) -> dict[str, Any]:
+    """Return a lexicon of the corpus's words in espeak-ng's own phones."""
+    from wfst_asr.g2p.espeak import espeak_phones
+
+    tokens = {token for u in utterances for token in written_words(u.text or "")}
+    words = sorted(
+        {word for token in tokens for way in readings(token, (), language) for word in way}
+    )
+    return {word: (Pronunciation(said),) for word, said in espeak_phones(words, language).items()}
+
+
+def _guesser(lexicon: Lexicon) -> G2P | None:
+    """Train a G2P, unless the lexicon is too small to learn spelling from, or has no alphabet."""
+    if len(lexicon) < _FEWEST_G2P_WORDS:
+        return None
+    _log.info("Training a G2P on the lexicon")
+    try:
+        return fit_g2p(lexicon)
+    except AsrError as error:
+        _log.warning("Words outside the lexicon cannot be guessed: %s", error.problem)
+        return None
 
 
 def _align_with(trainer: Trainer, model: Model, utterances: list[Utterance]) -> None:

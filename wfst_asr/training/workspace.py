@@ -30,7 +30,10 @@ def fingerprint(parts: Iterable[object]) -> str:
 
 def corpus_fingerprint(utterances: Iterable[Utterance]) -> str:
     """Return a `fingerprint` of texts, speakers and audio, which moving the corpus leaves alone."""
-    return fingerprint((u.id, u.text, u.speaker, u.span, _sampled(u.audio)) for u in utterances)
+    return fingerprint(
+        (u.id, u.text, u.speaker, u.part if u.channel else u.span, _sampled(u.audio))
+        for u in utterances
+    )
 
 
 def _sampled(audio: Path) -> tuple[int, int] | None:
