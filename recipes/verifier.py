@@ -210,7 +210,7 @@ def fit(trials: Sequence[Trial], weights: np.ndarray, names: Sequence[str] = ())
     for part in "words", "pauses":
         rows = [getattr(trial, part) for trial in trials]
         columns.append([name for name in rows[0] if name in names or not names])
-        blocks = [np.column_stack([row[name] for name in columns[-1]] or [[]]) for row in rows]
+        blocks = [np.column_stack([row[name] for name in columns[-1]] or [np.zeros((0, 0))]) for row in rows]
         owners.append(np.repeat(np.arange(len(trials)), [len(block) for block in blocks]))
         tables.append(np.column_stack([np.ones(len(owners[-1])), np.concatenate(blocks)]))
     right = np.array([trial.right for trial in trials])
