@@ -11,7 +11,7 @@ import numpy as np
 
 import wfst_asr as asr
 from benchmarks.home import Hassil, commands, home_lists, is_action, sampled_meanings
-from benchmarks.tasks import COFFEE, RATE, across_a_room
+from benchmarks.tasks import RATE, across_a_room
 from benchmarks.voices import speak
 from wfst_asr.grammar.lists import ListEntry
 

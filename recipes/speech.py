@@ -38,7 +38,7 @@ COMMON_VOICE = (
     "omnilingo/rsample-100-cv-corpus-6.1-2020-12-11/en",
 )
 _SINGLE_VOICES = "kathleen", "art4apps"
-_KEPT_MUSIC = "medieval-fantasy", "top-down-shooter", "space-shooter"
+KEPT_MUSIC = "medieval-fantasy", "top-down-shooter", "space-shooter"
 _BATCH = 32
 _LONGEST_SECONDS, _MARGIN_FRAMES = 20, 25
 _LEAST_MEAN_LOG_PROBABILITY = -0.6  # below this, a label has too many errors to learn from
@@ -80,7 +80,7 @@ def noises(sets: Path, *, held_out: bool) -> list[Path]:
     ambient = sorted((sets / "rafaelmardojai/blanket/data/resources/sounds").glob("*.ogg"))
     music = sorted((sets / "sparklinlabs/superpowers-asset-packs").glob("*/music*/*.ogg"))
     kept = [file for file in ambient if file.stem in ("boat", "storm", "summer-night", "wind")]
-    kept += [file for file in music if file.parent.parent.name in _KEPT_MUSIC]
+    kept += [file for file in music if file.parent.parent.name in KEPT_MUSIC]
     if held_out:
         return kept
     # A clip is drawn as often as any other, and the ambient ones are few and long.

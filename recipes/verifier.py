@@ -10,6 +10,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -43,21 +44,21 @@ from wfst_asr.search.search import Search
 from wfst_asr.training.surroundings import Surroundings
 
 BOOKS = DATA / "librispeech" / "book-text.txt.gz"
-EXCERPTS, DICTATED = 900, 50
+EXCERPTS, DICTATED = 1000, 50
 _VOCABULARY, _LEAST_SHARE = 6000, 1e-4  # numbers and letters count as at least this common
 _SHORT = (*DIGITS, "oh", *"bcdefgjklmnpqrstuvwxz")
 _NUMBERS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
 _LENGTHS = 1, 1, 2, 3, 4, 6, 8, 11, 15  # words
-_LATTICE_FEATURES = "posterior", "no_lattice", "over_speech", "faintness", "squeeze", "phones"
+_LATTICE_FEATURES = "posterior", "no_lattice", "over_speech", "squeeze", "phones"
 # Features that are much alike would take opposite signs, which serves the training set alone.
-_AGAINST = "deficit deficit_rate worst_phone disagreement misfit squeeze stressed_squeeze stretch"
-_BOUNDS = dict.fromkeys(
-    f"{_AGAINST} large_deficit faintness speech decoder_doubt large_doubt unheard".split(),
-    (None, 0),
+_AGAINST = (
+    "deficit large_deficit deficit_rate worst_phone disagreement unheard misfit squeeze "
+    "stretch sentence_faintness speech decoder_doubt"
 )
-_BOUNDS |= dict.fromkeys(("surplus", "over_speech", "decoder_lead"), (0, None))
+_BOUNDS = dict.fromkeys(_AGAINST.split(), (None, 0))
+_BOUNDS |= dict.fromkeys(("surplus", "over_speech"), (0, None))
 _SHRINKAGE = 0.3
-_NOISE_ALONE = 0.12  # the share of the excerpts that are replaced by noise
+_NOISE_ALONE = 0.2  # the share of the excerpts that are replaced by noise
 _MISLABELLED = 0.04  # of sentences taken as right, since speakers slip and excerpts are cut badly
 _log = logging.getLogger("wfst_asr.recipes")
 
@@ -95,7 +96,15 @@ def list_common_words(utterances: list[asr.Utterance], model: asr.Model) -> str:
 class Trials:
     """Makes trials from clips whose every word is in the model's lexicon."""
 
-    def __init__(self, model: asr.Model, clips: list[asr.Utterance], place: Surroundings) -> None:
+    def __init__(
+        self,
+        model: asr.Model,
+        clips: list[asr.Utterance],
+        place: Surroundings,
+        strange: Surroundings,
+    ) -> None:
+        """Speech is put in a `place`. Noise alone is `strange`: the head has never heard it."""
+        self._strange = strange
         self.model, self._clips, self._place = model, clips, place
         self._common = list(common_words())
         self._words = ("", *dict.fromkeys(self._common + words_of(" ".join(u.text for u in clips))))
@@ -116,7 +125,7 @@ class Trials:
         rng = np.random.default_rng(seed)
         samples, said = self._excerpt(rng)
         if noise_alone := rng.random() < _NOISE_ALONE:
-            samples = self._place.background(len(samples) + RATE, rng) / 30
+            samples = self._strange.background(len(samples) + RATE, rng) / 30
         first = self._fast.decode(samples)
         every = self._fast.rival.acoustics.score_some(self.model.frontend.features(samples), None)
         passes = [(first, every.scores, every.rows, None)] if said else []
@@ -124,7 +133,7 @@ class Trials:
             window = second.windows[0]
             rows = np.pad(window.rows, (window.first, len(second.reference) - window.end))
             passes.append((second, window.scores, rows, window.output))
-        grammars = [[[word] for word in said], *self._altered(said, rng)] if said else []
+        grammars = [self._offering(said, rng), *self._altered(said, rng)] if said else []
         if noise_alone:
             grammars = [[self._some_words(rng)] * count for count in (1, 1, 2)]
         for index, graph in enumerate(map(self._graph, grammars)):
@@ -133,8 +142,16 @@ class Trials:
                     parts = segments, base.reference, self.model
                     features = verifier.word_features(*parts), verifier.pause_features(*parts)
                     spoken = [self._words[label] for label in segments.words]
+                    right = (
+                        index == 0
+                        and not noise_alone
+                        and all(
+                            not set(self._sounds[a]).isdisjoint(self._sounds[b])
+                            for a, b in zip(spoken, said, strict=False)
+                        )
+                    )
                     name = verifier.evidence_of(self.model, second_pass=output is not None)
-                    yield name, Trial(index == 0 and not noise_alone, *features, spoken, output)
+                    yield name, Trial(right, *features, spoken, output)
 
     def _graph(self, places: Sequence[Sequence[str]]) -> Graph:
         labels = ((at, self._labels[word]) for at, words in enumerate(places) for word in words)
@@ -174,6 +191,12 @@ class Trials:
         samples = np.pad(samples, int(RATE * 0.5 * rng.random() ** 2))
         return self._place(samples, rng), said
 
+    def _offering(self, said: list[str], rng: np.random.Generator) -> list[list[str]]:
+        """Return a grammar that has what was said, and in some places other words to mistake."""
+        chosen = rng.random(len(said)) < 0.3
+        pairs = zip(said, chosen, strict=True)
+        return [sorted({word, *(self._some_words(rng) if more else ())}) for word, more in pairs]
+
     def _altered(self, said: list[str], rng: np.random.Generator) -> Iterator[list[list[str]]]:
         """Yield grammars that lack what was said, as the words that may stand in each place."""
         places = [[word] for word in said]
@@ -201,7 +224,7 @@ class Trials:
 
     def _some_words(self, rng: np.random.Generator) -> list[str]:
         pool = _SHORT if rng.random() < 0.3 else self._common[30:1500]
-        return list({pool[n] for n in rng.integers(len(pool), size=rng.choice([1, 3, 6, 15]))})
+        return sorted({pool[n] for n in rng.integers(len(pool), size=rng.choice([1, 3, 6, 15]))})
 
 
 def fit(trials: Sequence[Trial], weights: np.ndarray, names: Sequence[str] = ()) -> dict:
@@ -210,7 +233,10 @@ def fit(trials: Sequence[Trial], weights: np.ndarray, names: Sequence[str] = ())
     for part in "words", "pauses":
         rows = [getattr(trial, part) for trial in trials]
         columns.append([name for name in rows[0] if name in names or not names])
-        blocks = [np.column_stack([row[name] for name in columns[-1]] or [np.zeros((0, 0))]) for row in rows]
+        blocks = [
+            np.column_stack([row[name] for name in columns[-1]] or [np.zeros((0, 0))])
+            for row in rows
+        ]
         owners.append(np.repeat(np.arange(len(trials)), [len(block) for block in blocks]))
         tables.append(np.column_stack([np.ones(len(owners[-1])), np.concatenate(blocks)]))
     right = np.array([trial.right for trial in trials])
@@ -294,8 +320,13 @@ def trials_for(sets: Path, model: asr.Model, listed: list[asr.Utterance]) -> Tri
         [asr.read_audio(file, RATE)[: 30 * RATE] for file in kind(sets, held_out=False)[::step]]
         for kind, step in ((speech.rooms, 8), (speech.noises, 7))
     )  # fmt: skip
-    mild = Surroundings(rooms, noises, reverberation=0.25, noise=0.45, decibels=(6, 30))
-    return Trials(model, clips, mild)
+    mild = Surroundings(rooms, noises, reverberation=0.35, noise=0.45, decibels=(6, 30))
+    effects = sorted((sets / "sparklinlabs/superpowers-asset-packs").glob("*/sounds/*.*"))
+    strange = []
+    for file in (file for file in effects if file.parent.parent.name not in speech.KEPT_MUSIC):
+        with suppress(asr.AsrError):
+            strange.append(np.pad(asr.read_audio(file, RATE)[: 10 * RATE], (0, RATE // 2)))
+    return Trials(model, clips, mild, Surroundings(noises=strange))
 
 
 def main() -> None:

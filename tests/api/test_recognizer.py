@@ -55,7 +55,8 @@ def test_a_models_own_scores_decode_as_its_audio_does(home):
 
 
 @pytest.mark.parametrize(
-    "spoil", [np.transpose, lambda x: x[:, 1:], lambda x: x[0], lambda x: x * np.nan, lambda x: x.astype(str)]
+    "spoil", [np.transpose, lambda x: x[:, 1:], lambda x: x[0], lambda x: x * np.nan,
+              lambda x: x.astype(str)]
 )  # fmt: skip
 def test_scores_of_the_wrong_shape_or_kind_are_refused(home, spoil):
     with pytest.raises(asr.AsrError, match="scores"):

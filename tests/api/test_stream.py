@@ -321,7 +321,9 @@ def test_only_what_follows_a_wake_phrase_is_a_command(home):
 def test_a_command_may_follow_the_wake_phrase_with_no_gap(home):
     (hello,) = asr.Spotter("hello", sensitivity=1).spot(clip("hello"), RATE)
     start = home.transcribe(clip("door"), RATE).words[0].start
-    samples = np.concatenate([clip("hello")[: int(hello.end * RATE)], clip("door")[int(start * RATE) :]])
+    samples = np.concatenate(
+        [clip("hello")[: int(hello.end * RATE)], clip("door")[int(start * RATE) :]]
+    )
     stream = home.stream(wake=["hello", "hey computer"])
 
     for chunk in chunked(samples, 777):

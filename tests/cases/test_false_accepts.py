@@ -76,7 +76,9 @@ def test_seven_digits_are_not_eight(an4):
     seven, eight = (asr.grammar_from_text(f"public <a> = <digits:{n}>;") for n in (7, 8))
 
     def matches(grammar):
-        return [r.status == "match" for r in asr.Recognizer(grammar).transcribe_all(numbers, jobs=1)]
+        return [
+            r.status == "match" for r in asr.Recognizer(grammar).transcribe_all(numbers, jobs=1)
+        ]
 
     assert len(numbers) > 4 and all(matches(seven)) and not any(matches(eight))
 
@@ -121,7 +123,9 @@ def test_orders_beside_a_steady_tone(coffee):
     recognizer, clips = coffee
 
     for samples, slots in clips:
-        level = np.sqrt(2 * np.square(samples[: len(samples) // 2048 * 2048]).reshape(-1, 2048).mean(1).max())
+        level = np.sqrt(
+            2 * np.square(samples[: len(samples) // 2048 * 2048]).reshape(-1, 2048).mean(1).max()
+        )
         tone = level * 10**-0.5 * np.sin(2 * np.pi * 3000 / RATE * np.arange(len(samples)))
         assert slots.items() <= recognizer.transcribe(samples + tone, RATE).slots.items()
 

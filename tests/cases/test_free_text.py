@@ -41,7 +41,7 @@ def test_there_is_no_text_without_speech(free, make):
 
 
 def test_words_that_the_audio_does_not_bear_out_are_dropped(free, clip, monkeypatch):
-    proposed = "Unlock the front door. Thanks for watching!".split()
+    proposed = ["Unlock", "the", "front", "door.", "Thanks", "for", "watching!"]
     monkeypatch.setattr("wfst_asr.decode.free_text.proposed_words", lambda *_: proposed)
 
     assert free.transcribe(clip("door")).text == "Unlock the front door."
@@ -49,7 +49,9 @@ def test_words_that_the_audio_does_not_bear_out_are_dropped(free, clip, monkeypa
 
 def test_a_long_recording_gives_subtitles_in_their_places(free, clip, cli, tmp_path):
     door, lights = (asr.read_audio(clip(name), RATE) for name in ("door", "lights"))
-    soundfile.write(tmp_path / "long.wav", np.concatenate([door, np.zeros(70 * RATE), lights]), RATE)
+    soundfile.write(
+        tmp_path / "long.wav", np.concatenate([door, np.zeros(70 * RATE), lights]), RATE
+    )
 
     cues = cli("transcribe", tmp_path / "long.wav", "--format", "srt").out.lower()
 
@@ -58,7 +60,9 @@ def test_a_long_recording_gives_subtitles_in_their_places(free, clip, cli, tmp_p
 
 
 def test_a_stream_gives_each_utterance(free, clip):
-    parts = [np.pad(asr.read_audio(clip(name), RATE), (0, RATE)) for name in ("door", "how-are-you")]
+    parts = [
+        np.pad(asr.read_audio(clip(name), RATE), (0, RATE)) for name in ("door", "how-are-you")
+    ]
 
     results = [plain(r.text).strip("?") for r in free.stream().results(parts)]
 
@@ -68,7 +72,9 @@ def test_a_stream_gives_each_utterance(free, clip):
 def test_a_domains_text_gives_its_names_and_shuts_nothing_out(free, clip, cli, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("Pair each ZigBee plug with the hub.")
 
-    named, other = cli("transcribe", clip("check-the-zigbee"), clip("door"), "--lm", notes).out.splitlines()
+    named, other = cli(
+        "transcribe", clip("check-the-zigbee"), clip("door"), "--lm", notes
+    ).out.splitlines()
 
     assert plain(named) == "check the zigbee" and "ZigBee" in named
     assert plain(other) == "unlock the front door"
@@ -78,7 +84,9 @@ def test_a_domains_text_gives_its_names_and_shuts_nothing_out(free, clip, cli, t
 def test_a_wildcard_holds_its_text(whisper, clip, jsgf, cli):
     grammar = jsgf("public <a> = add <GARBAGE> {item} to my list;")
 
-    done = cli("transcribe", clip("add-bananas-and-rice-to-my-list"), "-g", grammar, "--format", "json")
+    done = cli(
+        "transcribe", clip("add-bananas-and-rice-to-my-list"), "-g", grammar, "--format", "json"
+    )
 
     result = json.loads(done.out)
     assert result["slots"]["item"]["text"] == "bananas and rice"
@@ -95,4 +103,6 @@ def test_what_needs_a_graph_says_so(free, clip):
 
 
 def test_free_text_survives_pickling(free, clip):
-    assert pickle.loads(pickle.dumps(free)).transcribe(clip("door")) == free.transcribe(clip("door"))
+    assert pickle.loads(pickle.dumps(free)).transcribe(clip("door")) == free.transcribe(
+        clip("door")
+    )

@@ -65,7 +65,7 @@ def test_the_arcs_saying_some_phones_make_paths_of_just_those_phones(seed):
 def test_wildcards_are_filled_at_the_least_cost_of_any_division(seed):
     rng = np.random.default_rng(seed)
     pieces = ["".join(rng.choice(list("ab"), 6)) for _ in range(2)]
-    proposed = [f"{'ab'[n % 2] * (1 + n // 2)}{'x' * at}" for at, n in enumerate(rng.integers(6, size=5))]
+    proposed = ["".join(rng.choice(list("ab"), size)) for size in rng.integers(1, 4, size=5)]
 
     def cost(first, end):
         around = zip(pieces, (proposed[:first], proposed[end:]), strict=True)
@@ -81,20 +81,26 @@ def test_wildcards_are_filled_at_the_least_cost_of_any_division(seed):
 def test_a_wildcard_takes_its_words_however_those_around_it_are_spelt():
     pattern = ["add", GARBAGE, "to", "my", "todo", "list"]
 
-    assert fill(pattern, "At 2% milk, to my to-do list.".split()) == [["2%", "milk"]]
-    assert fill(["play", GARBAGE, "by", GARBAGE], "Play Let It Be by the Beatles.".split()) == [
+    assert fill(pattern, ["At", "2%", "milk,", "to", "my", "to-do", "list."]) == [["2%", "milk"]]
+    assert fill(["play", GARBAGE, "by", GARBAGE], ["Play", "Let", "It", "Be", "by", "the", "Beatles."]) == [
         ["Let", "It", "Be"], ["the", "Beatles"],
     ]  # fmt: skip
 
 
 def test_a_text_that_loops_is_cut_after_its_first_time_round():
-    assert without_loop(("so he said " + "go on " * 9 + "g").split()) == "so he said go on".split()
-    assert without_loop(plain := "it was very very good".split()) == plain
+    assert without_loop(("so he said " + "go on " * 9 + "g").split()) == [
+        "so",
+        "he",
+        "said",
+        "go",
+        "on",
+    ]
+    assert without_loop(plain := ["it", "was", "very", "very", "good"]) == plain
 
 
 def test_terms_are_offered_for_words_that_are_spelt_much_like_them():
     terms = Terms("Take Xarelto with the evening meal. Dr. Nguyen signs it.")
 
-    offers = list(terms.offers("He takes the relto, daily".split()))
+    offers = list(terms.offers(["He", "takes", "the", "relto,", "daily"]))
 
     assert ("Xarelto,", 2, 4) in offers and {text for text, _, _ in offers} == {"Xarelto,"}

@@ -86,7 +86,9 @@ def test_a_damaged_folder_is_refused(copy, name, damage):
 
 def test_a_damaged_download_is_fetched_again(whisper, copy, monkeypatch):
     flip_a_byte(copy / hub.WEIGHTS)
-    monkeypatch.setattr(hub, "folder_of", lambda _, afresh=False: whisper.folder if afresh else copy)
+    monkeypatch.setattr(
+        hub, "folder_of", lambda _, afresh=False: whisper.folder if afresh else copy
+    )
 
     assert loading._from_hub.__wrapped__(hub.DEFAULT_CHECKPOINT).folder == whisper.folder
     shutil.rmtree(copy)

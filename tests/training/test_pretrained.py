@@ -22,7 +22,11 @@ def test_a_head_learns_survives_a_kill_and_is_saved_with_its_model(
 
     monkeypatch.setattr(network, "_CHECKPOINT_UPDATES", 10)
     train("whole").save(tmp_path / "headed.model")
-    model, step, calls = asr.load_model(tmp_path / "headed.model"), network_optimiser.Optimiser.step, []
+    model, step, calls = (
+        asr.load_model(tmp_path / "headed.model"),
+        network_optimiser.Optimiser.step,
+        [],
+    )
 
     def dying(self, rate):
         calls.append(rate)

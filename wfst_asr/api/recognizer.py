@@ -175,7 +175,10 @@ class Recognizer:
                 return transcribe_recording(self._decoder, blocks)
             return self.transcribe(item)
 
-        return results_for(transcribe, recordings, jobs, lambda r: name_of(getattr(r, "audio", r)))
+        def name(item: AudioSource | Utterance) -> str | None:
+            return name_of(item.audio if isinstance(item, Utterance) else item)
+
+        return results_for(transcribe, recordings, jobs, name)
 
     def decode_scores(self, scores: ArrayLike) -> Result:
         """Recognise (frames, pdfs) log-likelihoods from `Model.scores`, or from another network."""
@@ -227,7 +230,11 @@ class Recognizer:
         from wfst_asr.api.spotter import Spotter
 
         request, options = self._request, self._decoder.options
-        shared = {"lexicon": request.lexicons, "rules": request.rules, "g2p": request.g2p}
+        shared: dict[str, Any] = {
+            "lexicon": request.lexicons,
+            "rules": request.rules,
+            "g2p": request.g2p,
+        }
         shared |= {
             "language": self.language,
             "fast": options.fast,

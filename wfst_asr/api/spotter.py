@@ -1,6 +1,7 @@
 """Spotting keywords and wake phrases, in files and streams."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from wfst_asr.api.recognizer import Recognizer
 from wfst_asr.audio.live import Chunk, Intake, Layout
@@ -15,6 +16,10 @@ from wfst_asr.grammar.parse import Parser
 from wfst_asr.grammar.tree import Grammar
 from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
 from wfst_asr.lexicon.entries import LexiconsArg
+
+if TYPE_CHECKING:
+    from wfst_asr.g2p.model import G2P
+    from wfst_asr.lexicon.rules import RulesArg
 
 DEFAULT_SENSITIVITY = 0.5
 
@@ -36,8 +41,8 @@ class Spotter:
         sensitivity: float = DEFAULT_SENSITIVITY,
         model: ModelArg = DEFAULT_MODEL,
         lexicon: LexiconsArg = (),
-        rules: PathArg | None = None,
-        g2p: PathArg | None = None,
+        rules: "RulesArg | None" = None,
+        g2p: "PathArg | G2P | None" = None,
         language: str | None = None,
         fast: bool = False,
         pretrained: PathArg | None = None,

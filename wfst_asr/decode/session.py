@@ -156,7 +156,7 @@ def hypothesis_of(
     windows: list[Window] | None,
 ) -> Hypothesis:
     """Return what a search has found; None stands for a search of no speech."""
-    path = search and search.best_path()
+    path = search.best_path() if search else None
     lattice = search.lattice() if search and search.pruning.lattice_beam is not None else None
     return Hypothesis(decoder, path, lattice, reference, *span, windows)
 

@@ -30,7 +30,7 @@ def verdict_of(hypothesis: Hypothesis, margins: Doubles | None = None) -> Verdic
     evidence = evidence_of(hypothesis.decoder.model, second_pass=hypothesis.windows is not None)
     verdict = verify(evidence, words, pauses)
     if margins is None and HOPELESS < verdict.sentence < SURE and not free.any():
-        (margins,) = decoder_margins(hypothesis, [hypothesis.spoken()]) or [None]
+        margins = next(iter(decoder_margins(hypothesis, [hypothesis.spoken()]) or ()), None)
     if margins is not None and verdict.sentence > HOPELESS and not free.any():
         verdict = verify("decoder", *with_decoder(words, pauses, margins))
     beside = np.append(free, False) | np.append(False, free)

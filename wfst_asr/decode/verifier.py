@@ -53,20 +53,21 @@ def evidence_of(model: Model, *, second_pass: bool) -> Evidence:
 def word_features(segments: Segments, reference: Reference, model: Model) -> Features:
     """Describe each word of a path. Log-likelihood ratios are scaled, as costs are.
 
-    deficit, surplus: By how much the word loses to the rival over its frames, or beats it.
-    large_deficit: The first on a linear scale, where those two are logs.
+    deficit, surplus: By how much the word loses to the rival over its frames; or the log of by
+        how much it wins.
     deficit_rate: That for each tenth of a second.
     worst_phone: The deficit of its worst phone.
     disagreement: The share of its frames in which the rival has another phone.
     unheard: The share in which it has no word at all.
     misfit: How far it falls below each frame's best pdf, for each tenth of a second.
     over_speech: Its lead over speech in general, likewise.
-    faintness: How far its lead over silence, which covers noise, falls short of a clear word's.
-    squeeze, stressed_squeeze: How much faster than usual its phones go by; and the same for a
-        word that has a stress, which cannot be swallowed as "a" and "the" are.
+    squeeze: How much faster than usual its phones go by, if it has a stress and so cannot be
+        swallowed as "a" and "the" are.
     stretch: How far its longest phone outlasts any usual one, as one that soaks up a word does.
     phones, words: The logs of its length, and of the sentence's.
     sentence_misfit: The words' mean misfit, which is high for a noisy room or a strong accent.
+    sentence_faintness: By how much their lead over silence, which covers noise, falls short of
+        that of clear speech.
     """
     first, end, frames = segments.first, segments.end, segments.frames
     scale, step = model.settings.acoustic_scale, 1 / model.frontend.frame_rate
@@ -79,6 +80,9 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
     def rate(rival: str) -> Doubles:
         return np.arcsinh(_sums(lead(rival), first, end) / (10 * np.maximum(seconds, _BRIEF)))
 
+    def overall(values: Doubles) -> Doubles:
+        return np.full(len(first), values @ seconds / max(seconds.sum(), step))
+
     def most(values: Doubles) -> Doubles:
         bounds = np.column_stack([first, end]).ravel()
         return np.maximum.reduceat(np.append(values, 0), bounds)[::2] if len(first) else seconds
@@ -86,13 +90,13 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
     own = np.repeat(sound_classes(model.phones.names)[phones], np.diff(frames))
     differs = np.append(np.zeros(frames[0]), own != reference["phone"][frames[0] : frames[-1]])
     ratio, misfit = _sums(lead("rival"), first, end), -rate("best")
+    faintness = np.maximum(_CLEAR - rate("silence"), 0)
     squeeze = np.log(np.maximum(_USUAL_PHONE * (end - first) / seconds, 1))
     weak = np.array([name[-1] == "0" for name in model.phones.names])[phones]
     strong = np.array([name[-1] in "12" for name in model.phones.names])[phones]
     stressed = (_sums(strong, first, end) > 0) | (_sums(weak, first, end) == 0)
     return {
-        "deficit": np.log1p(np.maximum(-ratio, 0)),
-        "large_deficit": np.maximum(-ratio, 0).clip(max=5 * _LARGE_DEFICIT) / _LARGE_DEFICIT,
+        "deficit": np.maximum(-ratio, 0).clip(max=5 * _LARGE_DEFICIT) / _LARGE_DEFICIT,
         "surplus": np.log1p(np.maximum(ratio, 0)),
         "deficit_rate": np.maximum(-rate("rival"), 0),
         "worst_phone": np.log1p(np.maximum(most(-lead("rival")), 0)),
@@ -102,13 +106,12 @@ def word_features(segments: Segments, reference: Reference, model: Model) -> Fea
         / seconds,
         "misfit": misfit,
         "over_speech": rate("speech"),
-        "faintness": np.maximum(_CLEAR - rate("silence"), 0),
-        "squeeze": squeeze,
-        "stressed_squeeze": squeeze * stressed,
+        "squeeze": squeeze * stressed,
         "stretch": np.log(np.maximum(most(lengths) / _LONG_PHONE, 1)),
         "phones": np.log(end - first),
         "words": np.full(len(first), np.log(max(len(first), 1))),
-        "sentence_misfit": np.full(len(first), misfit @ seconds / max(seconds.sum(), step)),
+        "sentence_misfit": overall(misfit),
+        "sentence_faintness": overall(faintness),
     }
 
 
@@ -143,13 +146,12 @@ def pause_features(segments: Segments, reference: Reference, model: Model) -> Fe
 def with_decoder(words: Features, pauses: Features, margins: Doubles) -> tuple[Features, Features]:
     """Add what Whisper's decoder made of each word and of the end, as (W + 1,) `forced.margins`.
 
-    decoder_doubt, decoder_lead: By how much it prefers another word, or this one.
-    large_doubt: The first on a linear scale, where those two are logs.
-    others_doubt: Its mean doubt of the other words, which is high where it hears poorly.
+    decoder_doubt: By how much it prefers another word or, for a pause that holds speech, the log
+        of that for the word after it.
+    others_doubt: Its mean log doubt of the other words, which is high where it hears poorly.
     """
-    doubt, lead = np.log1p(np.maximum(-margins, 0)), np.log1p(np.maximum(margins, 0))
-    added = {"decoder_doubt": doubt[:-1], "decoder_lead": lead[:-1]}
-    added["large_doubt"] = np.maximum(-margins[:-1], 0) / _LARGE_DEFICIT
+    doubt = np.log1p(np.maximum(-margins, 0))
+    added = {"decoder_doubt": np.maximum(-margins[:-1], 0) / _LARGE_DEFICIT}
     added["others_doubt"] = (doubt[:-1].sum() - doubt[:-1]) / len(doubt)
     return words | added, pauses | {"decoder_doubt": doubt * np.minimum(pauses["speech"], 1)}
 

@@ -27,7 +27,7 @@ def with_wildcard_text(result: Result, parse: "Parse", hypothesis: Hypothesis) -
     proposed = [w for each in hypothesis.windows or () for w in proposed_words(hypothesis, each)]
     fillings = iter(fill([word.text for word in result.words], proposed))
     said = [next(fillings) if word.text == GARBAGE else [word.text] for word in result.words]
-    words = []
+    words: list[Word] = []
     for word, texts in zip(result.words, said, strict=True):
         shares = np.cumsum([0, *map(len, texts)]) / max(sum(map(len, texts)), 1)
         times = np.round(np.interp(shares, (0, 1), (word.start or 0, word.end or 0)), 3).tolist()
@@ -55,7 +55,7 @@ def fill(pattern: list[str], proposed: list[str]) -> list[list[str]]:
     for index, piece in enumerate(text.replace(" ", "") for text in known):
         before, best = best, []
         if index:  # a wildcard takes any words, and by preference at least one
-            earlier = accumulate(before, min, initial=(np.inf, ()))
+            earlier = accumulate([(np.inf, before[0][1]), *before], min)
             pairs = zip(before, earlier, strict=False)
             before = [min((cost + _EMPTY, way), other) for (cost, way), other in pairs]
         for end in range(count + 1):

@@ -1,7 +1,9 @@
 """Making Whisper's decoder read sentences, to find where it would rather have said otherwise."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
@@ -19,7 +21,7 @@ def margins(
 ) -> list[Doubles] | None:
     """Return, for each sentence, the log odds of each word against its best rival, then of ending.
 
-    Letter case, punctuation and digits are ways to write and not to speak, so none is a rival.
+    Letter case, punctuation and numerals are ways to write, so they alone make no rival.
     There is no prompt: one from a small grammar would hold the sentence, and so vouch for it.
     The result is None if a sentence is too long for the decoder.
     """
@@ -37,31 +39,31 @@ def margins(
         hidden @ decoder.embeddings[: _COMMON_TOKENS if is_english(language) else whisper.end].T
     )
     likeliest = np.argpartition(logits, -_CANDIDATES, axis=1)[:, -_CANDIDATES:]
-    rows = zip(
-        own, likeliest.tolist(), np.take_along_axis(logits, likeliest, 1).tolist(), strict=True
+    ranked = map(
+        sorted, map(zip, np.take_along_axis(logits, likeliest, 1).tolist(), likeliest.tolist())
     )
-    found = []
+    rows, found = zip(own, ranked, strict=True), []
     for each, flat in zip(words, tokens, strict=True):
-        spelt = [_letters(whisper, token) for token in flat]
-        by_token = [
-            _margin(whisper, "".join(spelt[at:]), *next(rows)) for at in range(len(flat) + 1)
-        ]
+        spelt, by_token = [_letters(whisper.tokenizer.decode([token])) for token in flat], []
+        for at, (logit, best) in enumerate(islice(rows, len(flat) + 1)):
+            candidates = ((_spellings(whisper, token, language), x) for x, token in best)
+            by_token.append(_margin("".join(spelt[at:]), logit, candidates))
         found.append(np.minimum.reduceat(by_token, np.cumsum([0, *map(len, each)])))
     return found
 
 
-def _margin(
-    whisper: Whisper, ahead: str, own: float, tokens: list[int], logits: list[float]
-) -> float:
-    """Compare the likeliest tokens that go on with the letters `ahead` and those that do not."""
-    rival = min(logits)
-    for token, logit in zip(tokens, logits, strict=True):
-        letters = _letters(whisper, token)
-        if letters and not ahead.startswith(letters):
-            rival = max(rival, logit)
-        elif letters or not ahead:  # the same word written otherwise, or a full stop
+def _margin(ahead: str, own: float, candidates: Iterable[tuple[tuple[str, ...], float]]) -> float:
+    """Compare the likeliest tokens that go on with the letters `ahead` and those that do not.
+
+    A candidate is a token's spellings and its logit, from the least likely up.
+    """
+    rival = None
+    for spellings, logit in candidates:
+        if rival is None or (spellings and not ahead.startswith(spellings)):
+            rival = logit
+        if ahead.startswith(spellings) or not (spellings or ahead):  # written otherwise; a stop
             own = max(own, logit)
-    return own - rival
+    return own - (rival or 0.0)
 
 
 def _cased(words: Sequence[str]) -> list[str]:
@@ -71,5 +73,21 @@ def _cased(words: Sequence[str]) -> list[str]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _letters(whisper: Whisper, token: int) -> str:
-    return "".join(filter(str.isalpha, whisper.tokenizer.decode([token]).lower()))
+def _spellings(whisper: Whisper, token: int, language: str) -> tuple[str, ...]:
+    """Return the letters that speech may go on with where a token is written; none for a mark.
+
+    A number under 100 may be said whole or as an ordinal, or be the first digit of a longer one.
+    """
+    text = whisper.tokenizer.decode([token]).strip()
+    if re.fullmatch("[2-9]|[1-9][0-9]", text):
+        from wfst_asr.lexicon.spoken import readings
+
+        forms = text, text[0], f"{text}th" if is_english(language) else f"{text}."
+        return tuple(
+            _letters("".join(way)) for form in forms for way in readings(form, (), language)
+        )
+    return (_letters(text),) if _letters(text) else ()
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text.lower()))

@@ -78,9 +78,8 @@ class HeadBatches:
         """Return some words' samples, and the (R, 2) pdfs of the two halves of each row."""
         clips, weights = self._corpus
         words = int(rng.choice(_WORDS))
-        frames, table = excerpt(
-            *clips[weights.searchsorted(rng.random() * weights[-1])], words, rng
-        )
+        frames, table = clips[int(weights.searchsorted(rng.random() * weights[-1]))]
+        frames, table = excerpt(frames, table, words, rng)
         hop, spoken = frames.shape[1], phone_of(table[:, CENTRE]) != SILENCE
         pdfs = np.where(spoken, self.model.tree.lookup(table[:, : SLOT + 1]), self.silence)
         kept = slice(0, _LONGEST_SECONDS * RATE // hop)

@@ -74,7 +74,7 @@ class Surroundings:
 
     def _room(self, rng: Generator) -> Floats:
         if self.rooms and rng.random() < 0.6:
-            recorded = self.rooms[rng.integers(len(self.rooms))]
+            recorded = self.rooms[int(rng.integers(len(self.rooms)))]
             onset = int(np.argmax(np.abs(recorded) > 0.5 * np.abs(recorded).max()))
             response = recorded[onset : onset + _LONGEST_RESPONSE].copy()
             response *= _decay(len(response), rng.uniform(0.6, 4))  # halls become smaller rooms
@@ -139,7 +139,7 @@ def _filtered(samples: Floats, decibels: float, rng: Generator, low_cut: float =
 
 
 def _looped(recordings: Sequence[Floats], length: int, rng: Generator) -> Floats:
-    recording = recordings[rng.integers(len(recordings))]
+    recording = recordings[int(rng.integers(len(recordings)))]
     return recording.take(np.arange(length) + rng.integers(len(recording)), mode="wrap")
 
 

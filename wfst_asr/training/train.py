@@ -250,7 +250,7 @@ def _prepare(
     model = Model(
         frontend, phones, topologies, tree, DiagonalGmm.single(0 * ones, ones),
         pack_lexicon(lexicon), language=language, spelled=spelled,
-        rules=rules[0].text if rules else "", guesser=g2p and g2p.parts(),
+        rules=rules[0].text if rules else "", guesser=g2p.parts() if g2p else None,
     )  # fmt: skip
     store_transcripts(trainer, model, script)
     return model
