@@ -42,8 +42,8 @@ STAGES = {
     "en-us-hybrid": [{"stage": "network", "noise_folder": NOISE}],
 }  # fmt: skip
 SETTINGS = {
-    "en-us": {"acoustic_scale": 0.08, "grammar_beam": 20.0, "threshold": 0.3},
-    "en-us-hybrid": {"acoustic_scale": 0.16, "beam": 16.0, "grammar_beam": 28.0, "threshold": 0.4},
+    "en-us": {"acoustic_scale": 0.08, "grammar_beam": 20.0},
+    "en-us-hybrid": {"acoustic_scale": 0.16, "beam": 16.0, "grammar_beam": 28.0},
 }
 _SKIP = 0.03  # against a first state's self-loop
 

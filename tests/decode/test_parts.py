@@ -82,9 +82,8 @@ def test_a_wildcard_takes_its_words_however_those_around_it_are_spelt():
     pattern = ["add", GARBAGE, "to", "my", "todo", "list"]
 
     assert fill(pattern, ["At", "2%", "milk,", "to", "my", "to-do", "list."]) == [["2%", "milk"]]
-    assert fill(["play", GARBAGE, "by", GARBAGE], ["Play", "Let", "It", "Be", "by", "the", "Beatles."]) == [
-        ["Let", "It", "Be"], ["the", "Beatles"],
-    ]  # fmt: skip
+    said = ["Play", "Let", "It", "Be", "by", "the", "Beatles."]
+    assert fill(["play", GARBAGE, "by", GARBAGE], said) == [said[1:4], ["the", "Beatles"]]
 
 
 def test_a_text_that_loops_is_cut_after_its_first_time_round():

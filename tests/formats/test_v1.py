@@ -10,6 +10,7 @@ import pytest
 
 import wfst_asr as asr
 from wfst_asr.g2p.model import G2P
+from wfst_asr.model.settings import Settings
 
 V1 = Path(__file__).parent / "v1"
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -52,3 +53,10 @@ def test_a_g2p_model_guesses_as_it_did():
     guesses = G2P.load(V1 / "tiny.g2p").guess(["Cécaxo", "", "taz", "t-a"])
 
     assert guesses == [tuple("SEKAKSO"), (), (), ("T", "A")]
+
+
+def test_the_default_threshold_becomes_todays_and_a_chosen_one_stays():
+    chosen = Settings.from_saved({"confidence": [], "threshold": 0.137})
+
+    assert asr.load_model(V1 / "tiny.model").settings.threshold == Settings().threshold
+    assert (chosen.threshold, Settings.from_saved({"threshold": 0.3}).threshold) == (0.137, 0.3)

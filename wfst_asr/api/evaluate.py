@@ -45,14 +45,15 @@ def evaluate_corpus(
     jobs: int | None = None,
     adapt: bool = True,
 ) -> Evaluation:
-    """Recognise every utterance and count errors; with `adapt`, known speakers get a second pass.
+    """Recognise every utterance and count errors; with `adapt`, a first pass fits known speakers.
 
-    Lattices are kept only if rejection or an n-best list needs them.
+    Lattices are kept only if rejection, an n-best list or a second pass needs them.
     """
     listed = read_corpus(corpus) if isinstance(corpus, str | PathLike) else with_unique_ids(corpus)
     if untold := [utterance.id for utterance in listed if utterance.text is None]:
         raise AsrError(f"{untold[0]} has no text to be scored against", "give each clip its text")
-    if recognizer.decoder.threshold is None and not recognizer.decoder.options.nbest:
+    decoder = recognizer.decoder
+    if decoder.threshold is None and not (decoder.options.nbest or decoder.second_pass):
         recognizer = recognizer.with_options(lattice_beam=0)
     results = transcribe_corpus(recognizer, listed, jobs=jobs, adapt=adapt)
     said = {utterance.id: utterance.text or "" for utterance in listed}

@@ -29,6 +29,7 @@ NEEDS_WORDS = (
     "the speech; or let the second pass run, which `wfst-asr download` prepares"
 )
 _TINY_GRAPH, _TINY_WIDER = 1000, 2.0  # so few states cost little even if all are active
+_LATTICE, _VOTED_LATTICE = 6.0, 9.0  # beams; the wider leaves Whisper's decoder more to vote for
 _SCOUTING_ACTIVE = 300  # enough for a first pass that has only to find the speech and its end
 _opening = threading.RLock()
 
@@ -52,7 +53,7 @@ class Options:
     beam: float | None = None
     max_active: int | None = None
     acoustic_scale: float | None = None
-    lattice_beam: float = 6.0
+    lattice_beam: float | None = None
     reject: bool | None = None
     threshold: float | None = None
     nbest: int = 0
@@ -113,11 +114,12 @@ class Decoder:
         beam = settings.grammar_beam if grammar else settings.beam
         if grammar and compiled.graph.num_states <= _TINY_GRAPH:
             beam *= _TINY_WIDER
+        usual = _VOTED_LATTICE if model.head and not (grammar or options.fast) else _LATTICE
         self.pruning = Pruning(
             options.acoustic_scale or settings.acoustic_scale,
             options.beam or beam,
             options.max_active or (settings.grammar_max_active if grammar else settings.max_active),
-            options.lattice_beam or None,
+            (usual if options.lattice_beam is None else options.lattice_beam) or None,
         )
         rejects = grammar if options.reject is None else options.reject
         threshold = settings.threshold if options.threshold is None else options.threshold

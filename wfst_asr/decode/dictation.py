@@ -35,7 +35,7 @@ def lattice_of(
     decoder, scale = hypothesis.decoder, hypothesis.decoder.pruning.acoustic_scale
     if hypothesis.lattice is None:
         return WordLattice.pause((hypothesis.start, hypothesis.end), scale)
-    words, beam = decoder.compiled.words, decoder.options.lattice_beam + _SLACK
+    words, beam = decoder.compiled.words, (decoder.pruning.lattice_beam or 0) + _SLACK
     lattice = WordLattice.of(hypothesis.lattice, words, scale, beam=beam, clock=hypothesis.seconds)
     lattice = rescore(lattice) if rescore else lattice
     if hypothesis.windows and decoder.compiled.grammar is None and len(lattice.nbest(2)) > 1:

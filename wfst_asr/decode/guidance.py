@@ -11,7 +11,7 @@ from wfst_asr.decode.proposals import bare, proposed_words
 from wfst_asr.lattice.words import WordLattice, is_spoken
 from wfst_asr.lexicon.spoken import readings
 
-_AGREEING, _DIFFERING = -3.0, 1.5  # added to the cost of a word that Whisper has there, or has not
+_AGREEING, _DIFFERING = -2.0, 2.0  # added to the cost of a word that Whisper has there, or has not
 _LEEWAY = 0.06  # seconds
 
 

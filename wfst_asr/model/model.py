@@ -165,7 +165,6 @@ class Model:
 
             options = manifest["frontend"]
             filterbank = Filterbank(**options.pop("filterbank"))
-            manifest["settings"].pop("confidence", None)  # 0.1.0's weights, of another scheme
             head, guesser = manifest.get("head"), manifest.get("guesser")
             return cls(
                 frontend=Frontend(filterbank, **arrays("frontend"), **options),
@@ -178,7 +177,7 @@ class Model:
                 guesser=guesser and (guesser, arrays("guesser")),
                 packed_lexicon=file.arrays["lexicon"],
                 foreign_labels=file.arrays.get("foreign_labels", np.zeros((0, 4), np.int32)),
-                settings=Settings(**manifest["settings"]),
+                settings=Settings.from_saved(manifest["settings"]),
                 **{name: manifest[name] for name in _PLAIN_FIELDS},
             )
 

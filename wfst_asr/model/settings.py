@@ -1,7 +1,9 @@
 """The decoding defaults that belong to a model, because they depend on the scale of its scores."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,22 @@ class Settings:
     pause_cost: float = 0.0
     garbage_bonus: float = 0.0
     stride: int = 2
-    threshold: float = 0.2
+    threshold: float = 0.5
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> "Settings":
+        """Read a file's settings. Those of 0.1.0 hold weights for its own kind of confidence.
+
+        Its default thresholds went with them, and give way to today's. One that a user set stays.
+        """
+        settings = dict(saved)
+        if settings.pop("confidence", None) is not None and settings["threshold"] in (
+            0.2,
+            0.3,
+            0.4,
+        ):
+            del settings["threshold"]
+        return cls(**settings)
 
     def __post_init__(self) -> None:
         counts = self.max_active, self.grammar_max_active, self.stride
