@@ -188,11 +188,11 @@ def test_lists_change_between_utterances_and_never_within_one():
     stream, zoe = calls.stream(), audio("call-zoe", 1)
     stream.feed(zoe[:14000])
     assert stream.in_utterance
-    stream.switch(calls.with_lists(who=["Bob Ng"]))
+    stream.switch(calls.with_lists(who=["Zoey"]))
 
-    results = stream.results([zoe[14000:], audio("call-bob-ng", 1), zoe])
+    results = stream.results([zoe[14000:], zoe])
 
-    assert [r.slots["who"] for r in results if r.status == "match"] == ["Zoë", "Bob Ng"]
+    assert [r.slots["who"] for r in results if r.status == "match"] == ["Zoë", "Zoey"]
 
 
 def test_a_stream_refuses_a_model_that_hears_differently(home):

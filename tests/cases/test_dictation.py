@@ -18,7 +18,7 @@ from wfst_asr.lattice.slf import to_slf
 
 @pytest.fixture(scope="module")
 def loop(ngrams):
-    return asr.Recognizer(lm=ngrams[1], beam=25, lattice_beam=12, adapt=False)
+    return asr.Recognizer(lm=ngrams[1], beam=25, lattice_beam=12, adapt=False, fast=True)
 
 
 @pytest.fixture(scope="module")
@@ -100,9 +100,9 @@ def test_noise_is_no_word_and_an_unknown_word_is_only_in_the_text(ngrams, clip, 
 
 def test_rescoring_gives_what_decoding_with_the_larger_ngram_does(ngrams, clip, lattice, cli):
     rescored = asr.Rescorer(ngrams[1], ngrams[3])(lattice).pruned(0)
-    [direct] = asr.Recognizer(lm=ngrams[3], beam=25, adapt=False).hear(clip("timer"))
+    [direct] = asr.Recognizer(lm=ngrams[3], beam=25, adapt=False, fast=True).hear(clip("timer"))
     arguments = "--lm", ngrams[1], "--rescore", ngrams[3], "--beam", 25, "--lattice-beam", 12
-    done = cli("transcribe", clip("timer"), *arguments, "--mbr", "--no-adapt")
+    done = cli("transcribe", clip("timer"), *arguments, "--mbr", "--no-adapt", "--fast")
 
     assert [word.text for word in rescored.best_path()] == direct.spoken()
     assert done.out.split() == [word.text for word in rescored.mbr()]

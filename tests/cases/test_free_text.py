@@ -73,7 +73,7 @@ def test_a_domains_text_gives_its_names_and_shuts_nothing_out(free, clip, cli, t
     (notes := tmp_path / "notes.txt").write_text("Pair each ZigBee plug with the hub.")
 
     named, other = cli(
-        "transcribe", clip("check-the-zigbee"), clip("door"), "--lm", notes
+        "transcribe", clip("check-the-zigbee-john"), clip("door"), "--lm", notes
     ).out.splitlines()
 
     assert plain(named) == "check the zigbee" and "ZigBee" in named
@@ -82,16 +82,14 @@ def test_a_domains_text_gives_its_names_and_shuts_nothing_out(free, clip, cli, t
 
 
 def test_a_wildcard_holds_its_text(whisper, clip, jsgf, cli):
-    grammar = jsgf("public <a> = add <GARBAGE> {item} to my list;")
+    grammar = jsgf("public <a> = unlock <GARBAGE> {item} door;")
 
-    done = cli(
-        "transcribe", clip("add-bananas-and-rice-to-my-list"), "-g", grammar, "--format", "json"
-    )
+    done = cli("transcribe", clip("door"), "-g", grammar, "--format", "json")
 
     result = json.loads(done.out)
-    assert result["slots"]["item"]["text"] == "bananas and rice"
+    assert result["slots"]["item"]["text"] == "the front"
     assert result["slots"]["item"]["start"] == result["words"][1]["start"]
-    assert result["text"] == "add bananas and rice to my list"
+    assert result["text"] == "unlock the front door"
 
 
 def test_what_needs_a_graph_says_so(free, clip):

@@ -59,7 +59,7 @@ LIMITS = {
     "expansion": ("a.jsgf", doubling, "compile -g {} -o {}.graph", 10, 60, "past the limit"),
     "repeats": ("a.gram", "#ABNF 1.0;\nlanguage en; root $a; $a = yes<1-{}>;".format, CHECK,
                 1000, 10**9, "limit"),
-    "ranges": ("a.jsgf", ranges, INFO, 2000, 2002, "range"),
+    "ranges": ("a.jsgf", ranges, INFO, 2000, 100_000, "300,000"),
     "numbers": ("a.jsgf", lambda n: jsgf(f"<0..{n}>"), CHECK, 10**12 - 1, 10**12, "999"),
     "rule bytes": ("a.rules", lambda n: "T -> D".ljust(n), INFO, 1 << 20, 2 << 20, "1 MB"),
     "rules": ("a.rules", lambda n: "T -> D\n" * n, RULES, 500, 501, "500"),

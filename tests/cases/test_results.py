@@ -122,7 +122,7 @@ def test_a_corpus_brings_its_ids_and_its_speakers_are_adapted_to(shared, transcr
     folder = shared / "data" / "an4" / "etc"
     corpus = asr.read_corpus(folder / "an4_test.fileids")[:5]
     asr.write_corpus(tmp_path / "five.tsv", corpus)
-    arguments, files = ("--lm", folder / "an4.lm"), [utterance.audio for utterance in corpus]
+    arguments, files = ("--lm", folder / "an4.lm", "--fast"), [each.audio for each in corpus]
     adapted = transcribe(tmp_path / "five.tsv", *arguments)
     plain = transcribe(tmp_path / "five.tsv", *arguments, "--no-adapt")
 
@@ -151,7 +151,7 @@ def test_options_that_cannot_work_are_refused(clip, cli, arguments, remedy):
 
 
 def test_free_text_adapts_to_each_clip_alone_unless_told_not_to(clip, ngrams):
-    twice = asr.Recognizer(lm=ngrams[1])
+    twice = asr.Recognizer(lm=ngrams[1], fast=True)
     once, plain = twice.with_options(adapt=False), twice.model.frontend
 
     (first,), (other,), (again,) = (twice.hear(clip(name)) for name in ("timer", "door", "timer"))

@@ -74,7 +74,8 @@ def test_two_processes_share_a_cache(clip, launch, tmp_path):
     processes = [launch(*arguments, env={"WFST_ASR_CACHE": str(tmp_path)}) for _ in range(2)]
 
     assert [process.communicate()[0] for process in processes] == [f"{DOOR}\n"] * 2
-    assert [path.suffix for path in tmp_path.iterdir()] == [".graph"]
+    kept = [".graph", ".graph", ".padding"]  # the grammar's, the rival's, and Whisper's
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == kept
 
 
 def test_an_install_where_nothing_can_be_written_still_works(clip, launch, tmp_path):

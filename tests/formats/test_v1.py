@@ -60,3 +60,15 @@ def test_the_default_threshold_becomes_todays_and_a_chosen_one_stays():
 
     assert asr.load_model(V1 / "tiny.model").settings.threshold == Settings().threshold
     assert (chosen.threshold, Settings.from_saved({"threshold": 0.3}).threshold) == (0.137, 0.3)
+
+
+def test_a_model_with_a_head_and_a_guesser_opens_whole():
+    """It is the model above, as 0.2.0 saved it, with tiny.g2p and a head of random weights."""
+    later = V1.with_name("v1-0.2")
+    model = asr.load_model(later / "tiny.model")
+    recognizer = asr.Recognizer(graph=later / "tiny.graph", model=model, fast=True, reject=False)
+
+    assert recognizer.transcribe(EXAMPLES / "lights.wav").slots == LIGHTS
+    assert (model.head.checkpoint, model.head.layers) == ("openai/whisper-tiny", (3,))
+    assert model.head.network.exit.astype(float).sum() == pytest.approx(-3.12706, abs=1e-5)
+    assert G2P.of_parts(*model.guesser).guess(["Cécaxo"]) == [tuple("SEKAKSO")]

@@ -1,9 +1,11 @@
-"""When two written words count as the same word, and the one word that is special."""
+"""When two written words count as the same word, and the words that are special."""
 
 import unicodedata
 
 GARBAGE = "<garbage>"
 """The word in G that stands for any stretch of speech."""
+
+DIGITS = ("zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 _APOSTROPHES = str.maketrans("’‘ʼ", "'''")
 

@@ -13,12 +13,14 @@ class Progress(NamedTuple):
     Attributes:
         closed: The words make a sentence that nothing can follow.
         unfinished: They are the beginning of a sentence, and were surely said.
+        matched: They have been verified.
     """
 
     length: float
     trailing_silence: float
     closed: bool = False
     unfinished: bool = False
+    matched: bool = False
 
 
 class EndpointRule(NamedTuple):
@@ -28,13 +30,13 @@ class EndpointRule(NamedTuple):
     length: float = 0.0
     closed: bool | None = None
     unfinished: bool | None = None
+    matched: bool | None = None
 
     def wait(self, progress: Progress) -> float:
         """Return how many more seconds of silence would meet the rule; none if it is met."""
-        if self.closed not in (None, progress.closed):
-            return float("inf")
-        if self.unfinished not in (None, progress.unfinished):
-            return float("inf")
+        for state in "closed", "unfinished", "matched":
+            if getattr(self, state) not in (None, getattr(progress, state)):
+                return float("inf")
         lacking = self.trailing_silence - progress.trailing_silence, self.length - progress.length
         return max(round(max(lacking), 3), 0.0)
 
@@ -44,7 +46,7 @@ class Endpointing:
     """How long to wait, in seconds.
 
     Attributes:
-        pause: The silence that ends a sentence which could go on, or speech that fits none.
+        pause: The silence that ends a sentence which could go on.
         patience: The silence that ends a sentence which is still incomplete.
         longest: An utterance is ended at this length, which bounds a stream's memory.
     """
@@ -58,10 +60,16 @@ class Endpointing:
             if not 0.1 <= (value := getattr(self, name)) <= 600:
                 raise AsrError(f"{name} cannot be {value}", "give from 0.1 to 600 seconds")
 
+    @property
+    def gap(self) -> float:
+        """The silence that ends other talk: a little less, since a command may be next."""
+        return 0.85 * self.pause
+
     @cached_property
     def rules(self) -> tuple[EndpointRule, ...]:
         return (
             EndpointRule(trailing_silence=0.08, closed=True),
+            EndpointRule(trailing_silence=self.gap, unfinished=False, matched=False),
             EndpointRule(trailing_silence=self.pause, unfinished=False),
             EndpointRule(trailing_silence=max(self.patience, self.pause)),
             EndpointRule(trailing_silence=0.3, length=0.75 * self.longest),

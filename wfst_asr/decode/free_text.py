@@ -128,8 +128,10 @@ class WhisperWriter:
             return []
         segments = Segments.of(path)
         owner = owners[segments.words]
-        segments, owner = segments.only(owner >= 0), owner[owner >= 0]
         reference = hypothesis.reference[window.first : window.end]
+        heard = reference["phone"] != SILENCE  # a word that lies wholly in a pause was made up
+        kept = (owner >= 0) & np.array([heard[a:b].any() for a, b in segments.word_frames()], bool)
+        segments, owner = segments.only(kept), owner[kept]
         chances = verify("head", word_features(segments, reference, model)).words
         if not len(owner) or chances.mean() < _LEAST_MEAN_CONFIDENCE:
             return []

@@ -7,10 +7,14 @@ from wfst_asr.decode.second_pass import Window
 from wfst_asr.pretrained.generate import generate
 
 _LEAST_SPEECH = 0.12  # seconds
+_LONGEST_PREFIX = 100  # tokens
 
 
-def proposed_words(hypothesis: Hypothesis, window: Window) -> list[str]:
-    """Return written words, punctuation attached. Whisper is not asked about silence or noise."""
+def proposed_words(hypothesis: Hypothesis, window: Window, known: str = "") -> list[str]:
+    """Return written words, punctuation attached. Whisper is not asked about silence or noise.
+
+    `known` is what the speech begins with, so that Whisper cannot run that into what follows.
+    """
     decoder = hypothesis.decoder
     spoken = hypothesis.reference["phone"][window.first : window.end] != SILENCE
     if decoder.has_rival and spoken.sum() < _LEAST_SPEECH * decoder.model.frontend.frame_rate:
@@ -20,8 +24,10 @@ def proposed_words(hypothesis: Hypothesis, window: Window) -> list[str]:
     writer, output = second.writer, window.output
     if writer.encoder_id != second.whisper.encoder_id:
         output = writer.encoder([window.samples])[0].output
-    (text,) = generate(writer, [output], decoder.language)
-    words = writer.tokenizer.decode(text.tokens).split()
+    written = f" {known[:1].upper()}{known[1:]}".rstrip()
+    prefix = writer.tokenizer.encode(written, add_special_tokens=False).ids[:_LONGEST_PREFIX]
+    (text,) = generate(writer, [output], decoder.language, prefix)
+    words = writer.tokenizer.decode([*prefix, *text.tokens]).split()
     return words if text.ended else without_loop(words)
 
 

@@ -25,7 +25,6 @@ _LONGEST_PAUSE = 0.5  # between the words of one phrase
 _BEFORE, _AFTER = 0.5, 0.2  # the context in which a proposal is verified
 _RESTART, _REPLAYED = 20.0, 5.0  # the search's history is cut from the one to the other
 _HOPELESS = 0.002  # a proposal that the first pass gives less is not worth a second
-_PRIOR_ODDS = 0.2  # of a proposal against a command's, since most talk holds no phrase
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,7 @@ class Phrases:
         found = self._best(self.first, proposal, samples, start)
         if found.confidence >= _HOPELESS and self._final.second_pass is not None:
             found = self._best(self._final, proposal, samples, start)
-        odds = _PRIOR_ODDS * found.confidence
-        confidence = round(odds / (odds + 1 - found.confidence), 4)
-        return Detection(found.text, found.start, found.end, confidence)
+        return Detection(found.text, found.start, found.end, round(found.confidence, 4))
 
     def _best(
         self, decoder: Decoder, proposal: Detection, samples: Floats, start: float

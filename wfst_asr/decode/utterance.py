@@ -66,7 +66,8 @@ class Utterance:
         rules, first, latest = self._endpointing, self._first_progress(), self._latest
         if latest is not None and latest.voiced != self._activity.speech:
             grown = first.length >= min((1 + _RECHECK) * latest.progress.length, rules.longest)
-            if not (grown or self._activity.quiet >= rules.pause):
+            if not (grown or self._activity.quiet >= rules.gap):
+                self.step = min(max(rules.gap - self._activity.quiet, SHORT_STEP), LONG_STEP)
                 return None
             latest = self._latest = None
         if latest is None and (wait := rules.wait(first)) == 0:
@@ -104,7 +105,7 @@ class Utterance:
         # Clatter after a command can keep the quiet from coming, but the path stays in silence.
         despite = silence - self._endpointing.pause if words else 0.0
         trailing = max(min(silence, self._activity.quiet), despite)
-        if self._activity.quiet >= self._endpointing.pause:
+        if self._activity.quiet >= self._endpointing.gap:
             trailing = max(trailing, self._activity.quiet)
         return Progress(length, trailing, closed=self._closing and path.complete)
 
@@ -128,7 +129,7 @@ class Utterance:
         vouched = matched and self.decoder.threshold is not None
         progress = Progress(
             len(spoken) / rate, silence, closed=matched and self._is_closed(hypothesis.spoken()),
-            unfinished=not vouched and self._begins_a_sentence(hypothesis),
+            unfinished=not vouched and self._begins_a_sentence(hypothesis), matched=matched,
         )  # fmt: skip
         return Outcome(result, hypothesis, progress, self._activity.speech)
 

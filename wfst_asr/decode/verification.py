@@ -3,7 +3,8 @@
 import numpy as np
 
 from wfst_asr.core.arrays import Bools, Doubles
-from wfst_asr.core.words import GARBAGE, fold
+from wfst_asr.core.phones import SILENCE
+from wfst_asr.core.words import DIGITS, GARBAGE, fold
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.verifier import (
     Verdict,
@@ -16,6 +17,10 @@ from wfst_asr.decode.verifier import (
 )
 
 HOPELESS, SURE = 0.01, 0.97  # outside these, the decoder does not change a sentence's fate
+_DIGIT = 0.04, 0.12  # seconds in which no digit can be said, and in which any can
+_SYLLABLE = 0.04  # seconds, at the least
+_OPENING_DOUBT = 2.5, 5.0  # log odds: the most that is harmless, and what is damning
+_DEFICIT_ODDS = 5.0  # turns a word's `deficit` into such odds, where no decoder gives them
 
 
 def verdict_of(hypothesis: Hypothesis, margins: Doubles | None = None) -> Verdict:
@@ -33,8 +38,30 @@ def verdict_of(hypothesis: Hypothesis, margins: Doubles | None = None) -> Verdic
         margins = next(iter(decoder_margins(hypothesis, [hypothesis.spoken()]) or ()), None)
     if margins is not None and verdict.sentence > HOPELESS and not free.any():
         verdict = verify("decoder", *with_decoder(words, pauses, margins))
+    if len(free):
+        doubt = _DEFICIT_ODDS * words["deficit"][0] if margins is None else -margins[0]
+        verdict.pauses[0] *= _nothing_before(hypothesis, doubt)
     beside = np.append(free, False) | np.append(False, free)
-    return Verdict(np.where(free, 1, verdict.words), np.where(beside, 1, verdict.pauses))
+    chances = np.where(free, 1, verdict.words * _long_enough(hypothesis))
+    return Verdict(chances, np.where(beside, 1, verdict.pauses))
+
+
+def _nothing_before(hypothesis: Hypothesis, doubt: float) -> float:
+    """Return less than 1 if speech runs into the first word, and that word is in doubt too.
+
+    Either alone is common. Together they mean another opening, as "who turned" or "unlock" is.
+    """
+    first = hypothesis.segments.word_frames()[0, 0]
+    start = first - round(_SYLLABLE * hypothesis.decoder.model.frontend.frame_rate)
+    attached = start >= 0 and (hypothesis.reference["phone"][start:first] != SILENCE).all()
+    return float(np.interp(doubt, _OPENING_DOUBT, (1, 0.2))) if attached else 1.0
+
+
+def _long_enough(hypothesis: Hypothesis) -> Doubles:
+    """Limit each digit's duration. Nobody swallows one, but a search can fit "oh" in anywhere."""
+    frames = np.diff(hypothesis.segments.word_frames()).ravel()
+    chances = np.interp(frames / hypothesis.decoder.model.frontend.frame_rate, _DIGIT, (0.01, 1))
+    return np.where([fold(word) in DIGITS for word in hypothesis.spoken()], chances, 1)
 
 
 def decoder_margins(hypothesis: Hypothesis, sentences: list[list[str]]) -> list[Doubles] | None:

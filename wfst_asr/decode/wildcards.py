@@ -24,8 +24,10 @@ def with_wildcard_text(result: Result, parse: "Parse", hypothesis: Hypothesis) -
 
     The words within a wildcard share its span by their lengths, and have its slot's confidence.
     """
-    proposed = [w for each in hypothesis.windows or () for w in proposed_words(hypothesis, each)]
-    fillings = iter(fill([word.text for word in result.words], proposed))
+    pattern, windows = [word.text for word in result.words], hypothesis.windows or []
+    known = " ".join(pattern[: pattern.index(GARBAGE)]) if len(windows) == 1 else ""
+    proposed = [word for each in windows for word in proposed_words(hypothesis, each, known)]
+    fillings = iter(fill(pattern, proposed))
     said = [next(fillings) if word.text == GARBAGE else [word.text] for word in result.words]
     words: list[Word] = []
     for word, texts in zip(result.words, said, strict=True):

@@ -65,6 +65,9 @@ def _suppress(
         for band in range(bands):
             total += power[t, band]
         counts[1] = _DROPOUT_FRAMES if total < f32(_QUIETEST) * bands else max(counts[1] - 1, 0)
+        if counts[1] and counts[0] < _DROPOUT_FRAMES:  # all so far overlapped these zeros
+            counts[0] = 0
+            minima[:] = 3e38
         if counts[1]:  # zeros say nothing of the noise, nor do the frames that overlap them
             for band in range(bands):
                 clean[t, band] = f32(_LEAST_GAIN) * power[t, band] + f32(_QUIETEST)

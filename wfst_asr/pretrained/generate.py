@@ -21,9 +21,14 @@ class Generated(NamedTuple):
     ended: bool
 
 
-def generate(whisper: Whisper, outputs: Sequence[Floats], language: str) -> list[Generated]:
-    """Return the likeliest token after each token, for several clips' `Encoding.output` in step."""
-    decoder, opening = whisper.decoder, whisper.opening(language)
+def generate(
+    whisper: Whisper, outputs: Sequence[Floats], language: str, prefix: Sequence[int] = ()
+) -> list[Generated]:
+    """Return the likeliest token after each token, for several clips' `Encoding.output` in step.
+
+    The texts go on from the tokens of `prefix`, and do not include them.
+    """
+    decoder, opening = whisper.decoder, [*whisper.opening(language), *prefix]
     limits = [
         min(_SPARE_TOKENS + len(each) * _TOKENS_A_SECOND // ROW_RATE, MAX_TOKENS - len(opening))
         for each in outputs
