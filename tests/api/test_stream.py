@@ -220,6 +220,7 @@ def test_memory_does_not_grow(home, talk):
     def traced_after(repeats):
         for _ in range(repeats):
             stream.feed(samples)
+        stream.flush()  # an utterance in progress holds its scores, up to the longest length
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from wfst_asr.core.arrays import Floats
+from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.decode.decoder import Decoder
+from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.scoring import ModelScorer, SampleQueue
 from wfst_asr.decode.segments import Segments
 from wfst_asr.decode.verifier import evidence_of, verify, word_features
@@ -25,6 +27,8 @@ _LONGEST_PAUSE = 0.5  # between the words of one phrase
 _BEFORE, _AFTER = 0.5, 0.2  # the context in which a proposal is verified
 _RESTART, _REPLAYED = 20.0, 5.0  # the search's history is cut from the one to the other
 _HOPELESS = 0.002  # a proposal that the first pass gives less is not worth a second
+_AMID_TALK = 0.2  # the odds of a phrase that follows other speech, against one after a pause
+_PAUSE = 0.25, 0.05  # such a pause lasts from and to this many seconds before the phrase
 
 
 @dataclass(frozen=True)
@@ -80,9 +84,17 @@ class Phrases:
             begin, end = map(hypothesis.seconds, own.word_frames().ravel()[[0, -1]].tolist())
             if proposal.start < (begin + end) / 2 < proposal.end:
                 features = word_features(own, hypothesis.reference, decoder.model)
-                found = Detection(text, begin, end, verify(evidence, features).sentence)
+                chance = verify(evidence, features).sentence
+                odds = chance * _prior_odds(hypothesis, own.word_frames()[0, 0])
+                found = Detection(text, begin, end, odds / (odds + 1 - chance))
                 best = max(best, found, key=lambda each: each.confidence)
         return best
+
+
+def _prior_odds(hypothesis: Hypothesis, frame: int) -> float:
+    rate = hypothesis.decoder.model.frontend.frame_rate
+    first, end = (max(frame - round(seconds * rate), 0) for seconds in _PAUSE)
+    return _AMID_TALK if (hypothesis.reference["phone"][first:end] != SILENCE).any() else 1.0
 
 
 class Watch:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from wfst_asr.core.arrays import Bools, Doubles
-from wfst_asr.core.phones import SILENCE
+from wfst_asr.core.phones import SILENCE, phone_of
 from wfst_asr.core.words import DIGITS, GARBAGE, fold
 from wfst_asr.decode.hypothesis import Hypothesis
+from wfst_asr.decode.rival import sound_classes
 from wfst_asr.decode.verifier import (
     Verdict,
     evidence_of,
@@ -18,6 +19,7 @@ from wfst_asr.decode.verifier import (
 
 HOPELESS, SURE = 0.01, 0.97  # outside these, the decoder does not change a sentence's fate
 _DIGIT = 0.04, 0.12  # seconds in which no digit can be said, and in which any can
+_TAIL = 0.14  # seconds of a vowel that may belong to the word before, as in "zero oh"
 _SYLLABLE = 0.04  # seconds, at the least
 _OPENING_DOUBT = 2.5, 5.0  # log odds: the most that is harmless, and what is damning
 _DEFICIT_ODDS = 5.0  # turns a word's `deficit` into such odds, where no decoder gives them
@@ -59,8 +61,12 @@ def _nothing_before(hypothesis: Hypothesis, doubt: float) -> float:
 
 def _long_enough(hypothesis: Hypothesis) -> Doubles:
     """Limit each digit's duration. Nobody swallows one, but a search can fit "oh" in anywhere."""
-    frames = np.diff(hypothesis.segments.word_frames()).ravel()
-    chances = np.interp(frames / hypothesis.decoder.model.frontend.frame_rate, _DIGIT, (0.01, 1))
+    segments, rate = hypothesis.segments, hypothesis.decoder.model.frontend.frame_rate
+    phones = sound_classes(hypothesis.decoder.model.phones.names)[phone_of(segments.labels)]
+    echoes = np.append(False, phones[1:] == phones[:-1])[segments.first]
+    echoes &= segments.end - segments.first == 1
+    seconds = np.diff(segments.word_frames()).ravel() / rate - _TAIL * echoes
+    chances = np.interp(seconds, _DIGIT, (0.01, 1))
     return np.where([fold(word) in DIGITS for word in hypothesis.spoken()], chances, 1)
 
 
