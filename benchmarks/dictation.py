@@ -103,7 +103,7 @@ def _as_m4a(samples: Floats, path: Path) -> Path:
 
     with av.open(str(path), "w") as file:
         stream = file.add_stream("aac", rate=RATE, layout="mono")
-        stream.bit_rate = 48000
+        stream.codec_context.bit_rate = 48000
         frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
         frame.sample_rate = RATE
         file.mux([*stream.encode(frame), *stream.encode(None)])

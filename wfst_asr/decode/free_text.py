@@ -42,7 +42,7 @@ from wfst_asr.search.search import Pruning, Search
 _SKIP_COST, _GARBAGE_COST = 8.0, 4.0  # of dropping a proposed word, and of speech that none covers
 _TERM_BONUS = 3.0
 _BEAM = 40.0
-_LEAST_MEAN_CONFIDENCE = 0.15  # below this, what Whisper read into a window was not there
+_LEAST_MEAN_CONFIDENCE = 0.3  # below this, what Whisper read into a window was not there
 
 
 class _Choice(NamedTuple):

@@ -1,5 +1,7 @@
 """The words that Whisper's decoder proposes for what a second pass encoded."""
 
+import re
+
 from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.words import fold
 from wfst_asr.decode.hypothesis import Hypothesis
@@ -7,7 +9,8 @@ from wfst_asr.decode.second_pass import Window
 from wfst_asr.pretrained.generate import generate
 
 _LEAST_SPEECH = 0.12  # seconds
-_LONGEST_PREFIX = 100  # tokens
+_LONGEST_KNOWN = 100  # characters
+_LOOPED = re.compile(r"(.{1,8})\1{7}")  # a loop within one word
 
 
 def proposed_words(hypothesis: Hypothesis, window: Window, known: str = "") -> list[str]:
@@ -24,11 +27,11 @@ def proposed_words(hypothesis: Hypothesis, window: Window, known: str = "") -> l
     writer, output = second.writer, window.output
     if writer.encoder_id != second.whisper.encoder_id:
         output = writer.encoder([window.samples])[0].output
-    written = f" {known[:1].upper()}{known[1:]}".rstrip()
-    prefix = writer.tokenizer.encode(written, add_special_tokens=False).ids[:_LONGEST_PREFIX]
+    written = f" {known[:1].upper()}{known[1:]}".rstrip() if len(known) <= _LONGEST_KNOWN else ""
+    prefix = writer.tokenizer.encode(written, add_special_tokens=False).ids
     (text,) = generate(writer, [output], decoder.language, prefix)
-    words = writer.tokenizer.decode([*prefix, *text.tokens]).split()
-    return words if text.ended else without_loop(words)
+    words = [*written.split(), *writer.tokenizer.decode(text.tokens).split()]
+    return words if text.ended else [w for w in without_loop(words) if not _LOOPED.search(w)]
 
 
 def without_loop(words: list[str]) -> list[str]:

@@ -3,10 +3,9 @@
 import numpy as np
 
 from wfst_asr.core.arrays import Bools, Doubles
-from wfst_asr.core.phones import SILENCE, phone_of
+from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.words import DIGITS, GARBAGE, fold
 from wfst_asr.decode.hypothesis import Hypothesis
-from wfst_asr.decode.rival import sound_classes
 from wfst_asr.decode.verifier import (
     Verdict,
     evidence_of,
@@ -19,9 +18,9 @@ from wfst_asr.decode.verifier import (
 
 HOPELESS, SURE = 0.01, 0.97  # outside these, the decoder does not change a sentence's fate
 _DIGIT = 0.04, 0.12  # seconds in which no digit can be said, and in which any can
-_TAIL = 0.14  # seconds of a vowel that may belong to the word before, as in "zero oh"
 _SYLLABLE = 0.04  # seconds, at the least
-_OPENING_DOUBT = 2.5, 5.0  # log odds: the most that is harmless, and what is damning
+_STRING = 3  # digits
+_DOUBT = 2.5, 5.0  # log odds: the most that is harmless, and what is damning
 _DEFICIT_ODDS = 5.0  # turns a word's `deficit` into such odds, where no decoder gives them
 
 
@@ -36,7 +35,10 @@ def verdict_of(hypothesis: Hypothesis, margins: Doubles | None = None) -> Verdic
         return verify("lattice", with_posteriors(words, None))
     evidence = evidence_of(hypothesis.decoder.model, second_pass=hypothesis.windows is not None)
     verdict = verify(evidence, words, pauses)
-    if margins is None and HOPELESS < verdict.sentence < SURE and not free.any():
+    digits = np.array([fold(word) in DIGITS for word in hypothesis.spoken()], bool)
+    dictated = digits.sum() >= _STRING
+    is_open = verdict.sentence > HOPELESS and (verdict.sentence < SURE or dictated)
+    if margins is None and is_open and not free.any():
         margins = next(iter(decoder_margins(hypothesis, [hypothesis.spoken()]) or ()), None)
     if margins is not None and verdict.sentence > HOPELESS and not free.any():
         verdict = verify("decoder", *with_decoder(words, pauses, margins))
@@ -44,8 +46,10 @@ def verdict_of(hypothesis: Hypothesis, margins: Doubles | None = None) -> Verdic
         doubt = _DEFICIT_ODDS * words["deficit"][0] if margins is None else -margins[0]
         verdict.pauses[0] *= _nothing_before(hypothesis, doubt)
     beside = np.append(free, False) | np.append(False, free)
-    chances = np.where(free, 1, verdict.words * _long_enough(hypothesis))
-    return Verdict(chances, np.where(beside, 1, verdict.pauses))
+    chances = verdict.words * np.where(digits, _long_enough(hypothesis), 1)
+    if dictated and margins is not None:  # the rival also hears "zero" as "zero oh"
+        chances[1:] *= np.where(digits, _despite(-margins[:-1]), 1)[1:]
+    return Verdict(np.where(free, 1, chances), np.where(beside, 1, verdict.pauses))
 
 
 def _nothing_before(hypothesis: Hypothesis, doubt: float) -> float:
@@ -56,18 +60,17 @@ def _nothing_before(hypothesis: Hypothesis, doubt: float) -> float:
     first = hypothesis.segments.word_frames()[0, 0]
     start = first - round(_SYLLABLE * hypothesis.decoder.model.frontend.frame_rate)
     attached = start >= 0 and (hypothesis.reference["phone"][start:first] != SILENCE).all()
-    return float(np.interp(doubt, _OPENING_DOUBT, (1, 0.2))) if attached else 1.0
+    return float(_despite(doubt)) if attached else 1.0
+
+
+def _despite(doubt: Doubles | float) -> Doubles:
+    return np.interp(np.asarray(doubt), _DOUBT, (1, 0.2))
 
 
 def _long_enough(hypothesis: Hypothesis) -> Doubles:
     """Limit each digit's duration. Nobody swallows one, but a search can fit "oh" in anywhere."""
-    segments, rate = hypothesis.segments, hypothesis.decoder.model.frontend.frame_rate
-    phones = sound_classes(hypothesis.decoder.model.phones.names)[phone_of(segments.labels)]
-    echoes = np.append(False, phones[1:] == phones[:-1])[segments.first]
-    echoes &= segments.end - segments.first == 1
-    seconds = np.diff(segments.word_frames()).ravel() / rate - _TAIL * echoes
-    chances = np.interp(seconds, _DIGIT, (0.01, 1))
-    return np.where([fold(word) in DIGITS for word in hypothesis.spoken()], chances, 1)
+    frames = np.diff(hypothesis.segments.word_frames()).ravel()
+    return np.interp(frames / hypothesis.decoder.model.frontend.frame_rate, _DIGIT, (0.01, 1))
 
 
 def decoder_margins(hypothesis: Hypothesis, sentences: list[list[str]]) -> list[Doubles] | None:
