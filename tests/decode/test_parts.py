@@ -20,7 +20,8 @@ from wfst_asr.lattice.sentences import arcs_saying
     [
         (Progress(2, 0.0, closed=True), 0.08),
         (Progress(2, 0.1, closed=True), 0),
-        (Progress(2, 0.3), 0.5),
+        (Progress(2, 0.3, matched=True), 0.5),
+        (Progress(2, 0.3), 0.38),
         (Progress(2, 1.0, unfinished=True), 1.5),
         (Progress(23, 0.3, unfinished=True), 0),
         (Progress(30, 0.0), 0),
