@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -35,7 +34,6 @@ from wfst_asr.decode.segments import Segments
 from wfst_asr.decode.terms import Terms
 from wfst_asr.decode.verifier import verify, word_features
 from wfst_asr.emissions.ctc import Ctc
-from wfst_asr.g2p.pronouncer import Pronouncer
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning, Search
 
@@ -84,15 +82,11 @@ class WhisperWriter:
     def __init__(self, model: Model, request: GraphRequest, terms: Terms | None = None) -> None:
         self._model, self._request, self._terms = model, request, terms
         self._rules = rules_for(model, request.rules)
+        self._pronouncer = pronouncer_for(model, request.lexicons, request.g2p, request.language)
         self._pronouncer.pronounce(["a"])  # what is lacking for the language is an error now
 
     def __reduce__(self) -> tuple[Any, ...]:
         return WhisperWriter, (self._model, self._request, self._terms)
-
-    @cached_property
-    def _pronouncer(self) -> Pronouncer:
-        request = self._request
-        return pronouncer_for(self._model, request.lexicons, request.g2p, request.language)
 
     def pieces(
         self, decoder: Decoder, blocks: Iterable[Floats], jobs: int | None

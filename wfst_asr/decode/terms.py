@@ -50,14 +50,11 @@ class Terms:
         for (first, end), row in zip(spans, likeness, strict=True):
             alike = np.flatnonzero(row)
             ending = re.sub(r"^.*\w", "", proposed[end - 1]) if plain[end - 1] else ""
-            for term in alike[
-                np.argsort(-row[alike].astype(int), kind="stable")[:_OFFERS]
-            ].tolist():
-                same = plain[first:end] == [fold(self._written[term])]
-                if (same and self._written[term] != plain[first]) or plain[
-                    first
-                ] not in self._known:
-                    yield self._written[term] + ending, first, end
+            likeliest = alike[np.argsort(-row[alike].astype(int), kind="stable")[:_OFFERS]]
+            for term in (self._written[index] for index in likeliest.tolist()):
+                respelt = plain[first:end] == [fold(term)] and term != plain[first]
+                if respelt or plain[first] not in self._known:
+                    yield term + ending, first, end
 
 
 def _key(word: str) -> str:
