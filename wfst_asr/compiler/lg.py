@@ -7,6 +7,7 @@ as pynini FSTs with symbol tables, such that composing L with G gives the paths 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,8 +89,7 @@ def _determinized(g: ArrayFst, phonology: Phonology, silence_probability: float)
         lg = spell_as_trees(g, spellings, silence_probability)
         return lg if silence_probability else trim(lg)
     lexicon = disambiguated_l(spellings, phones, silence_probability)
-    composed = compose(lexicon, with_visible_epsilons(g, len(spellings.first) - 1), stage="L and G")
-    return _without_marks(minimize(determinize(composed)), phones)
+    return compose_lg(lexicon, g, len(spellings.first) - 1, phones, edited=False)
 
 
 def with_visible_epsilons(g: ArrayFst, num_words: int) -> ArrayFst:
@@ -97,20 +97,23 @@ def with_visible_epsilons(g: ArrayFst, num_words: int) -> ArrayFst:
     return replace(g, ilabel=np.where(g.ilabel == 0, num_words, g.ilabel))
 
 
-def compose_lg(lexicon: ArrayFst, g: ArrayFst, num_words: int, phones: PhoneSet) -> ArrayFst:
-    """Return any L composed with G, as `compile_lg` would: determinised, where that succeeds."""
+def compose_lg(
+    lexicon: ArrayFst, g: ArrayFst, num_words: int, phones: PhoneSet, *, edited: bool = True
+) -> ArrayFst:
+    """Return min(det(L∘G)) by OpenFst, without disambiguation symbols.
+
+    An `edited` L may not be determinisable, so the attempt is bounded and may be given up.
+    """
     if (lexicon.olabel == num_words).any():
         g = with_visible_epsilons(g, num_words)
-    lg = compose(lexicon, g, stage="L and G", epsilons=False)
+    lg = compose(lexicon, g, stage="L and G", epsilons=not edited)
     try:
         seconds, memory = 3 + lg.num_arcs / 20_000, (1 << 30) + 2000 * lg.num_arcs
-        lg = run_bounded(determinize, lg, seconds=seconds, memory=memory)
+        bounded = partial(run_bounded, determinize, seconds=seconds, memory=memory)
+        lg = bounded(lg) if edited else determinize(lg)
     except (LimitError, NotFunctionalError):
         _log.info("LG stays as it was composed, since it cannot be determinised")
-    return _without_marks(minimize(lg), phones)
-
-
-def _without_marks(lg: ArrayFst, phones: PhoneSet) -> ArrayFst:
+    lg = minimize(lg)
     return replace(lg, ilabel=lg.ilabel % phones.num_labels)
 
 
