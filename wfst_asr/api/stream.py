@@ -38,8 +38,9 @@ class Stream:
 
         self._model = decoder.model
         self._intake = Intake(layout, self._model.frontend.sample_rate)
-        listener = listen(decoder, 0.0)
-        self._listener = WakeListener(decoder, wake, listen) if wake else listener
+        self._listener: Listener | WakeListener = (
+            WakeListener(decoder, wake, listen) if wake else listen(decoder, 0.0)
+        )
         self._silent = "no command followed a wake phrase" if wake else NO_SPEECH
         self._outcome: Result | None = None
         with serial_blas():

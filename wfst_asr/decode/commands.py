@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wfst_asr.core.phones import SILENCE
 from wfst_asr.core.result import Alternative, Result, SlotDetail, Word
 from wfst_asr.core.words import GARBAGE
-from wfst_asr.decode.activity import runs_of
 from wfst_asr.decode.candidates import Candidate, choose, meaning_of, text_of
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.verification import verdict_of
@@ -45,12 +43,9 @@ def command_result(hypothesis: Hypothesis) -> Result:
 
 
 def _no_match(hypothesis: Hypothesis, reason: str, nearest: str) -> Result:
-    runs = runs_of(hypothesis.reference["phone"] != SILENCE)
-    runs = runs / hypothesis.decoder.model.frontend.frame_rate
-    if not len(runs):
+    if not (stretches := hypothesis.speech(_BREAK)):
         return Result("no_match", reason=NO_SPEECH, nearest="")
-    groups = np.cumsum(runs[:, 0] - np.append(0, runs[:, 1])[:-1] >= _BREAK)
-    several = (np.bincount(groups, runs[:, 1] - runs[:, 0]) >= _BREAK).sum() > 1
+    several = sum(np.diff(runs).sum() >= _BREAK for runs in stretches) > 1
     return Result("no_match", reason=reason + (SEVERAL if several else ""), nearest=nearest)
 
 

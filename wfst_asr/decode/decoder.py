@@ -1,10 +1,9 @@
 """A model, a graph and options, ready to decode utterances."""
 
 import threading
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
-from wfst_asr.core.result import Word
 from wfst_asr.decode.acoustics import Acoustics
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.pool import SearchPool
@@ -22,6 +20,9 @@ from wfst_asr.decode.session import DecodingSession, hypothesis_of, search_score
 from wfst_asr.features.frontend import Frontend
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning
+
+if TYPE_CHECKING:
+    from wfst_asr.core.result import Word
 
 MAX_NBEST = 1000
 NEEDS_WORDS = (
@@ -74,12 +75,10 @@ class Options:
 class Writer(Protocol):
     """Gives free text, where the graph only finds the speech."""
 
-    def pieces(
-        self, decoder: "Decoder", blocks: Iterable[Floats], jobs: int | None
-    ) -> Iterator[list[Word]]:
-        """Yield the words of each piece of a recording."""
+    def write(self, decoder: "Decoder", samples: Floats, start: float) -> "list[Word]":
+        """Return the words of one piece of a recording, which begins at `start` seconds."""
 
-    def words(self, hypothesis: Hypothesis) -> list[Word]:
+    def words(self, hypothesis: Hypothesis) -> "list[Word]":
         """Return the words of one utterance."""
 
 
@@ -126,7 +125,7 @@ class Decoder:
         self.threshold = threshold if rejects else None
         self.searches = SearchPool(compiled.graph)
         self._shared: dict[str, Any] = {}  # what is opened on first use, by this and its copies
-        if writer is not None and model.head and options.fast:
+        if writer is not None and model.head and self.second_pass is None:
             raise AsrError("free text needs the second pass", NEEDS_WORDS)
         if options.pretrained is not None:
             _ = self.second_pass  # a wrong name is an error now, and not for each recording

@@ -1,14 +1,13 @@
 """Free text with no language model: Whisper proposes the words, and the search bears them out."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wfst_asr.audio.pauses import cut_at_pauses
 from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.compiler.hclg import compile_graph
 from wfst_asr.compiler.lg import PhoneGraphs
@@ -19,7 +18,6 @@ from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import read_text
-from wfst_asr.core.parallel import in_order
 from wfst_asr.core.phones import ANY_SPEECH, SILENCE, Position, label_of
 from wfst_asr.core.result import Word
 from wfst_asr.core.words import GARBAGE
@@ -28,8 +26,7 @@ from wfst_asr.decode.decoder import NEEDS_WORDS, Decoder, Options, Writer
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.letters import LetterWriter
 from wfst_asr.decode.proposals import proposed_words
-from wfst_asr.decode.recording import LONGEST_PIECE
-from wfst_asr.decode.second_pass import Window, open_second_pass
+from wfst_asr.decode.second_pass import Window
 from wfst_asr.decode.segments import Segments
 from wfst_asr.decode.terms import Terms
 from wfst_asr.decode.verifier import verify, word_features
@@ -66,14 +63,16 @@ def free_text_decoder(model: Model, request: GraphRequest, options: Options) -> 
     writer: Writer
     if isinstance(model.emissions, Ctc) and request.lm is None:
         writer = LetterWriter(model.emissions)
-    elif options.fast or (second := open_second_pass(model, options.pretrained)) is None:
+    elif options.fast or not model.head:
         raise AsrError("without the second pass, say what to listen for", NEEDS_WORDS)
     else:
-        second.writer.opening(request.language or model.language)  # refuses one that it lacks
         terms = Terms(read_text(request.lm)) if isinstance(request.lm, str | PathLike) else None
         writer = WhisperWriter(model, request, terms)
     options = replace(options, lattice_beam=0)
-    return Decoder(model, speech_loop(model), options, language=request.language, writer=writer)
+    decoder = Decoder(model, speech_loop(model), options, language=request.language, writer=writer)
+    if decoder.second_pass is not None:
+        decoder.second_pass.writer.opening(decoder.language)  # refuses a language that it lacks
+    return decoder
 
 
 class WhisperWriter:
@@ -88,12 +87,8 @@ class WhisperWriter:
     def __reduce__(self) -> tuple[Any, ...]:
         return WhisperWriter, (self._model, self._request, self._terms)
 
-    def pieces(
-        self, decoder: Decoder, blocks: Iterable[Floats], jobs: int | None
-    ) -> Iterator[list[Word]]:
-        rate = decoder.model.frontend.sample_rate
-        cut = cut_at_pauses(blocks, rate, longest=LONGEST_PIECE)
-        return in_order(lambda each: self.words(decoder.decode(each[1], each[0] / rate)), cut, jobs)
+    def write(self, decoder: Decoder, samples: Floats, start: float) -> list[Word]:
+        return self.words(decoder.decode(samples, start))
 
     def words(self, hypothesis: Hypothesis) -> list[Word]:
         return [word for each in hypothesis.windows or () for word in self._words(hypothesis, each)]

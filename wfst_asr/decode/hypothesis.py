@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from wfst_asr.core.phones import phone_of
+from wfst_asr.core.arrays import Doubles
+from wfst_asr.core.phones import SILENCE, phone_of
+from wfst_asr.decode.activity import runs_of
 from wfst_asr.decode.rival import Reference
 from wfst_asr.decode.second_pass import Window
 from wfst_asr.decode.segments import Segments
@@ -55,6 +57,12 @@ class Hypothesis:
     def seconds(self, frame: int) -> float:
         """Return the time, within the recording, at which a frame of the utterance begins."""
         return round(min(self.start + self.decoder.model.frontend.seconds(frame), self.end), 3)
+
+    def speech(self, gap: float) -> list[Doubles]:
+        """Return where the rival hears words, as (N, 2) seconds, parted at pauses of `gap`."""
+        runs = runs_of(self.reference["phone"] != SILENCE) / self.decoder.model.frontend.frame_rate
+        breaks = np.flatnonzero(runs[1:, 0] - runs[:-1, 1] >= gap) + 1
+        return np.split(runs, breaks) if len(runs) else []
 
     def spoken(self) -> list[str]:
         """Return the best path's words."""

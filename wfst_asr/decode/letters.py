@@ -1,17 +1,12 @@
 """Free text from a CTC model, which needs no graph: the likeliest token of each frame."""
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 
-from wfst_asr.audio.pauses import cut_at_pauses
 from wfst_asr.core.arrays import Floats
-from wfst_asr.core.parallel import in_order
 from wfst_asr.core.phones import ANY_SPEECH
 from wfst_asr.core.result import Word
 from wfst_asr.decode.decoder import Decoder
 from wfst_asr.decode.hypothesis import Hypothesis
-from wfst_asr.decode.recording import LONGEST_PIECE
 from wfst_asr.emissions.ctc import FIRST_LETTER, GAP, Ctc
 
 
@@ -21,18 +16,12 @@ class LetterWriter:
     def __init__(self, ctc: Ctc) -> None:
         self._pdf_of_token = ctc.pdf_of_token
 
-    def pieces(
-        self, decoder: Decoder, blocks: Iterable[Floats], jobs: int | None
-    ) -> Iterator[list[Word]]:
-        cut = cut_at_pauses(blocks, decoder.model.frontend.sample_rate, longest=LONGEST_PIECE)
-        return in_order(lambda piece: self._spelt(decoder, *piece), cut, jobs)
-
     def words(self, hypothesis: Hypothesis) -> list[Word]:
         raise TypeError("a CTC model's letters come from its samples, and not from a search")
 
-    def _spelt(self, decoder: Decoder, at: int, samples: Floats) -> list[Word]:
+    def write(self, decoder: Decoder, samples: Floats, start: float) -> list[Word]:
         frontend, letters = decoder.model.frontend, decoder.model.phones.names[ANY_SPEECH + 1 :]
-        logs, start = frontend.features(samples).values, at / frontend.sample_rate
+        logs = frontend.features(samples).values
         pdfs, chances = self._pdf_of_token[logs.argmax(axis=1)], np.exp(logs.max(axis=1))
         fresh, words = np.diff(pdfs, prepend=-1) != 0, []
         for frames in np.split(np.arange(len(pdfs)), np.flatnonzero(pdfs == GAP)):
