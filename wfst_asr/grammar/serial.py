@@ -1,4 +1,12 @@
-"""The syntax tree as plain JSON values, which is how a saved graph carries its grammar."""
+"""The syntax tree as plain JSON values, which is how a saved graph carries its grammar.
+
+This is part of file format version 1. Loading opens none of the files that it names.
+
+    {"roots": [NAME], "files": [PATH], "language": TAG or null,
+     "rules": {NAME: {"file": TEXT, "line": N or null, "body": NODE}}}
+
+A NODE is a list of a kind and the fields of that class in `grammar.nodes`, as `encode_node` writes.
+"""
 
 import json
 from collections.abc import Iterable
