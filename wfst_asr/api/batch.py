@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from wfst_asr.audio.pauses import cut_at_pauses
-from wfst_asr.audio.read import describe_audio, read_blocks
+from wfst_asr.audio.read import AudioSource, describe_audio, name_of, read_blocks
 from wfst_asr.core.arrays import Floats
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg
@@ -46,6 +47,25 @@ def results_for(
             return Result("error", audio=name(item), reason=str(error))
 
     return in_order(attempt, items, jobs)
+
+
+def transcribe_sources(
+    decoder: Decoder, recordings: Iterable[AudioSource | Utterance], jobs: int | None
+) -> Iterator[Result]:
+    """Do the work of `Recognizer.transcribe_all`."""
+    if isinstance(recordings, str | bytes | PathLike):
+        problem = "transcribe_all takes a list of recordings, and was given a single one"
+        raise AsrError(problem, "call transcribe, or put it in a list")
+
+    def source(item: AudioSource | Utterance) -> AudioSource:
+        return item.audio if isinstance(item, Utterance) else item
+
+    def transcribe(item: AudioSource | Utterance) -> Result:
+        part = item.part if isinstance(item, Utterance) else {}
+        blocks = read_blocks(source(item), decoder.model.frontend.sample_rate, **part)
+        return transcribe_recording(decoder, blocks)
+
+    return results_for(transcribe, recordings, jobs, lambda item: name_of(source(item)))
 
 
 def transcribe_batch(

@@ -10,20 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wfst_asr.api.batch import results_for
 from wfst_asr.api.graphs import compile_graph
-from wfst_asr.audio.read import AudioSource, read_blocks
+from wfst_asr.audio.read import AudioSource, name_of, read_blocks
 from wfst_asr.compiler.compiled import CompiledGraph
 from wfst_asr.compiler.request import GrammarArg, GraphArg, GraphRequest, Lists, ListsArg
 from wfst_asr.core.errors import AsrError
 from wfst_asr.core.files import PathArg, reading
 from wfst_asr.core.parallel import serial_blas
-from wfst_asr.core.result import Result
-from wfst_asr.corpus.utterance import Utterance
 from wfst_asr.decode.decoder import Decoder, Options
 from wfst_asr.decode.hypothesis import Hypothesis, State
-from wfst_asr.decode.recording import decode_recording, transcribe_recording
-from wfst_asr.decode.results import result_of
 from wfst_asr.interop.models import DEFAULT_MODEL, ModelArg, load_model
 from wfst_asr.lexicon.entries import LexiconsArg
 from wfst_asr.model.model import Model
@@ -31,6 +26,8 @@ from wfst_asr.model.model import Model
 if TYPE_CHECKING:
     from wfst_asr.api.spotter import Spotter
     from wfst_asr.api.stream import Stream
+    from wfst_asr.core.result import Result
+    from wfst_asr.corpus.utterance import Utterance
     from wfst_asr.g2p.model import G2P
     from wfst_asr.grammar.tree import Grammar
     from wfst_asr.lexicon.rules import RulesArg
@@ -148,40 +145,33 @@ class Recognizer:
         sample_rate: int | None = None,
         *,
         span: tuple[float, float] | None = None,
-    ) -> Result:
+    ) -> "Result":
         """Recognise a file, a binary file object, or samples at `sample_rate`.
 
         `span` picks a start and an end in seconds; times then count from that start.
         Raises AsrError if the audio cannot be read.
         """
+        from wfst_asr.decode.recording import transcribe_recording
+
         with serial_blas():
             result = transcribe_recording(self._decoder, self._blocks(audio, sample_rate, span))
         return replace(result, audio=name_of(audio))
 
     def transcribe_all(
-        self, recordings: Iterable[AudioSource | Utterance], *, jobs: int | None = None
-    ) -> Iterator[Result]:
+        self, recordings: "Iterable[AudioSource | Utterance]", *, jobs: int | None = None
+    ) -> "Iterator[Result]":
         """Yield each recording's result in order, using every core unless `jobs` says otherwise.
 
         A recording that cannot be read has the status `error`, and the rest go on.
         """
-        if isinstance(recordings, str | bytes | PathLike):
-            problem = "transcribe_all takes a list of recordings, and was given a single one"
-            raise AsrError(problem, "call transcribe, or put it in a list")
+        from wfst_asr.api.batch import transcribe_sources
 
-        def transcribe(item: AudioSource | Utterance) -> Result:
-            if isinstance(item, Utterance):
-                blocks = read_blocks(item.audio, self.model.frontend.sample_rate, **item.part)
-                return transcribe_recording(self._decoder, blocks)
-            return self.transcribe(item)
+        return transcribe_sources(self._decoder, recordings, jobs)
 
-        def name(item: AudioSource | Utterance) -> str | None:
-            return name_of(item.audio if isinstance(item, Utterance) else item)
-
-        return results_for(transcribe, recordings, jobs, name)
-
-    def decode_scores(self, scores: ArrayLike) -> Result:
+    def decode_scores(self, scores: ArrayLike) -> "Result":
         """Recognise (frames, pdfs) log-likelihoods from `Model.scores`, or from another network."""
+        from wfst_asr.decode.results import result_of
+
         matrix, pdfs = np.asarray(scores), self.model.tree.num_pdfs
         if matrix.ndim != 2 or matrix.shape[1] != pdfs or matrix.dtype.kind not in "fiu":
             problem = f"the scores are {matrix.dtype} of shape {matrix.shape}"
@@ -250,6 +240,8 @@ class Recognizer:
         span: tuple[float, float] | None = None,
     ) -> Iterator[Hypothesis]:
         """Yield the search's own outcome, with its lattice, for each piece of a recording."""
+        from wfst_asr.decode.recording import decode_recording
+
         return decode_recording(self._decoder, self._blocks(audio, sample_rate, span))
 
     def _blocks(self, audio: AudioSource, rate: int | None, span: Any) -> Iterator[np.ndarray]:
@@ -263,8 +255,3 @@ def _is_plain_text(lm: Any) -> bool:
     with reading(lm), Path(lm).open("rb") as file:
         opening = file.read(1 << 20)
     return b"\\data\\" not in opening and b"-grams:" not in opening
-
-
-def name_of(audio: AudioSource) -> str | None:
-    """Return the path of a recording that has one."""
-    return str(audio) if isinstance(audio, str | PathLike) else None

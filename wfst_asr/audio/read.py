@@ -127,3 +127,8 @@ def _converted(
             raise AsrError(problem, "check that the times are seconds within this recording")
     if len(rest := resampler.finish()):
         yield rest
+
+
+def name_of(audio: AudioSource) -> str | None:
+    """Return the path of a recording that has one."""
+    return str(audio) if isinstance(audio, str | os.PathLike) else None

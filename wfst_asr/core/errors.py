@@ -1,7 +1,6 @@
 """Faults that a user can cause. The command line prints them without a traceback."""
 
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from importlib import import_module
 from os import PathLike
 from types import ModuleType
@@ -44,6 +43,8 @@ class Faults(AsrError):
 
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     """Return a remedy that offers the known name closest to a misspelt one, if any is close."""
+    from difflib import get_close_matches
+
     similar = get_close_matches(name, list(known), n=1)
     return f"write {similar[0]} if that was meant; otherwise {otherwise}" if similar else otherwise
 

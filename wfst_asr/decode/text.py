@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from statistics import fmean
 
 from wfst_asr.core.result import Result, Word
 from wfst_asr.core.words import fold
@@ -30,7 +29,7 @@ def text_result(pieces: Iterable[list[Word]], threshold: float | None) -> Result
 
 def is_doubtful(words: list[Word], threshold: float | None) -> bool:
     """Tell whether rejection drops a piece."""
-    return bool(threshold and words and fmean(word.confidence for word in words) < threshold)
+    return sum(word.confidence for word in words) < (threshold or 0) * len(words)
 
 
 def text_of(words: list[Word]) -> str:

@@ -183,9 +183,9 @@ def phrase(text: str, line: int = 0) -> Node:
 
 def children(node: Node) -> tuple[Node, ...]:
     """Return the nodes directly inside this one."""
-    if isinstance(node, Series | Choice):
+    if isinstance(node, (Series, Choice)):  # a union would be built anew for every node
         return node.items
-    return (node.item,) if isinstance(node, Repeat | Marked | Selection) else ()
+    return (node.item,) if isinstance(node, (Repeat, Marked, Selection)) else ()
 
 
 def with_children(node: Node, inner: Sequence[Node]) -> Node:
@@ -203,7 +203,7 @@ def walk(node: Node) -> Iterator[Node]:
     while stack:
         node = stack.pop()
         yield node
-        stack.extend(reversed(children(node)))
+        stack += children(node)[::-1]
 
 
 def tags_in(node: Node) -> list[str]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from wfst_asr.core.errors import AsrError, Faults, SourceError, suggest
 from wfst_asr.core.language import is_english, require_tag
 from wfst_asr.grammar.analysis import Cycle, components, find_cycles, references, speakable
-from wfst_asr.grammar.expand import Expansion, expand
 from wfst_asr.grammar.lists import Lists, list_rule, select
 from wfst_asr.grammar.nodes import (
     Ngram,
@@ -24,6 +24,9 @@ from wfst_asr.grammar.nodes import (
     written_words,
 )
 from wfst_asr.grammar.serial import decode_grammar, encode_node
+
+if TYPE_CHECKING:
+    from wfst_asr.grammar.expand import Expansion
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +73,10 @@ class Grammar:
         return Grammar, (dict(self.rules), self.roots, self.files, self.language, self.absent)
 
     @cached_property
-    def expansion(self) -> Expansion:
+    def expansion(self) -> "Expansion":
         """The automaton over written words. Raises SourceError if it passes the size limit."""
+        from wfst_asr.grammar.expand import expand
+
         return expand(self.live, self.roots, self.cycles)
 
     @cached_property
@@ -120,7 +125,7 @@ class Grammar:
         return replace(self, rules=rules, files=(), absent=())
 
     def to_json(self) -> str:
-        """Return the grammar in the form that docs/grammars.md describes."""
+        """Return the grammar in the form that `grammar.serial` describes."""
         rules = {
             name: {"file": rule.file, "line": rule.line, "body": encode_node(rule.body)}
             for name, rule in self.rules.items()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wfst_asr.core.arrays import Doubles, freeze_fields, within
+from wfst_asr.core.arrays import Doubles, freeze_fields
 
 MAX_STATES = 100
 
@@ -31,7 +31,7 @@ class Topology:
         size, table = len(self.slots), self.transitions
         if not 0 < size <= MAX_STATES or min(self.slots) < 0 or table.shape != (size + 1,) * 2:
             raise ValueError(f"a topology needs 1 to {MAX_STATES} states and a row for each")
-        if not within(table, 0, np.inf) or not np.allclose(table.sum(axis=1), 1, atol=1e-4):
+        if not (table.min() >= 0 and np.abs(table.sum(axis=1) - 1).max() < 1e-4):
             raise ValueError("the transitions out of each state must be probabilities")
         if table[:-1, -1].any() or table[-1, :-2].any() or not table[-1, -1]:
             raise ValueError("the last state alone must exit, and cannot go back")
