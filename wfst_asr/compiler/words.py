@@ -1,11 +1,13 @@
 """Making a word acceptor small and, where that is affordable, deterministic and epsilon-free."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Bools, Indices
+from wfst_asr.core.components import components
 from wfst_asr.fst.bounded import run_bounded
 from wfst_asr.fst.operations import determinize_within, minimize, remove_epsilons, trim
 
@@ -83,9 +85,10 @@ def _epsilons_to_keep(g: ArrayFst) -> Bools:
         return g.ilabel == 0
     kept[rows] = reach[target] > _FEW_COPIES
     if not settled:
-        from scipy.sparse import coo_array, csgraph
-
-        links = coo_array((np.ones(len(rows)), (source, target)), (g.num_states,) * 2)
-        component = csgraph.connected_components(links, connection="strong")[1]
+        onward, component = defaultdict[int, list[int]](list), np.zeros(g.num_states, int)
+        for state, following in zip(source.tolist(), target.tolist(), strict=True):
+            onward[state].append(following)
+        for index, members in enumerate(components(onward, list(onward))):
+            component[members] = index
         kept[rows] &= component[source] != component[target]
     return kept

@@ -43,3 +43,10 @@ def ranges(starts: Indices, counts: Indices) -> NDArray[np.int64]:
     """Return `arange(start, start + count)` for each pair, joined end to end."""
     bounds = offsets_of(counts)
     return np.repeat(starts - bounds[:-1], counts) + np.arange(bounds[-1])
+
+
+def sums_by(groups: Indices, rows: NDArray[Any]) -> tuple[Indices, NDArray[Any]]:
+    """Return the groups that occur, ascending, and the sum of each one's rows."""
+    order = np.argsort(groups, kind="stable")
+    present, starts = np.unique(groups[order], return_index=True)
+    return present, np.add.reduceat(rows[order], starts, dtype=float)

@@ -87,7 +87,7 @@ class Calibration:
     @property
     def bound(self) -> float:
         """The rate on further clips like these is at most this, with probability CERTAINTY."""
-        return float(upper_bound(self.at(self.threshold).false_accepts, self.unwanted))
+        return upper_bound(self.at(self.threshold).false_accepts, self.unwanted)
 
     @property
     def shown(self) -> bool:
@@ -158,11 +158,21 @@ def calibrate(
     return Calibration(threshold, rate, previous, model, trials, unreadable)
 
 
-def upper_bound(accepted: Any, clips: int) -> Any:
-    """Return the one-sided Clopper-Pearson bound on a rate. Takes an array of counts too."""
-    from scipy.special import betaincinv
+def upper_bound(accepted: int, clips: int) -> float:
+    """Return the one-sided Clopper-Pearson bound on a rate."""
+    low, high = 0.0, 1.0
+    while accepted < clips and high - low > 1e-12:
+        rate = (low + high) / 2
+        low, high = (low, rate) if accepted <= _most_accepted(clips, rate) else (rate, high)
+    return high
 
-    return np.where(accepted < clips, betaincinv(accepted + 1, clips - accepted, CERTAINTY), 1.0)
+
+def _most_accepted(clips: int, rate: float) -> int:
+    """Return how many accepted clips still show that the true rate is within `rate`, or -1."""
+    counts = np.arange(clips)
+    steps = np.log((clips - counts) / (counts + 1) * rate / (1 - rate))
+    chances = np.exp(clips * np.log1p(-rate) + np.cumsum(np.append(0, steps))[:-1])
+    return int((chances.cumsum() <= 1 - CERTAINTY).sum()) - 1
 
 
 def choose_threshold(trials: Sequence[Trial], rate: float, previous: float) -> float:
@@ -172,7 +182,7 @@ def choose_threshold(trials: Sequence[Trial], rate: float, previous: float) -> f
     keeping. Clips too few to show the rate are no ground for lowering the `previous` one.
     """
     unwanted = [-1.0 if t.confidence is None else t.confidence for t in trials if not t.wanted]
-    allowed = int((upper_bound(np.arange(len(unwanted)), len(unwanted)) <= rate).sum()) - 1
+    allowed = _most_accepted(len(unwanted), rate)
     barred = max(0.0, sorted(unwanted, reverse=True)[max(allowed, 0)])
     lowest = round(barred + 10**-_DIGITS, _DIGITS)
     kept = min((t.confidence or 0 for t in trials if t.right and t.passes(lowest)), default=lowest)

@@ -12,7 +12,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from wfst_asr.core.arrays import Doubles, Floats, Indices, Ints, freeze_fields, within
+from wfst_asr.core.arrays import Doubles, Floats, Indices, Ints, freeze_fields, sums_by, within
 from wfst_asr.emissions.base import Occupancy, Scorer, Statistics
 from wfst_asr.emissions.diagonal import DiagonalGmm, mean_and_variance, moments, with_squares
 
@@ -105,8 +105,6 @@ class SemiContinuous:
 
     def accumulate(self, features: Floats, occupancy: Occupancy) -> Statistics:
         """Return `counts` shaped like the weights, each stream's `moments N`, and the usual two."""
-        from scipy.sparse import csc_array
-
         counts = np.zeros(self.weights.shape)
         statistics = _totals(self, occupancy, counts, 0.0)
         for stream, (part, codebook) in enumerate(self._codebooks):
@@ -118,9 +116,8 @@ class SemiContinuous:
                 shares, peak = _relative_likelihoods(expanded, codebook)
                 shares *= self.weights[stream, pdfs]
                 total = shares.sum(axis=1)
-                present, rows = np.unique(pdfs, return_inverse=True)
-                adding = csc_array((weights / total, rows, np.arange(len(rows) + 1)))
-                counts[stream, present] += adding @ shares
+                present, added = sums_by(pdfs, shares * (weights / total)[:, None])
+                counts[stream, present] += added
                 sums += shares.T @ (expanded * (weights / total)[:, None])
                 statistics["loglike"] += weights @ (peak[:, 0] + np.log(total))
         return statistics

@@ -1,8 +1,9 @@
 """Which parts of a grammar can be spoken, and whether its recursion is finite-state."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from wfst_asr.core.components import components
 from wfst_asr.core.errors import SourceError
 from wfst_asr.grammar.nodes import (
     NULL,
@@ -34,31 +35,6 @@ class Cycle:
 def references(node: Node) -> list[str]:
     """Return the distinct rules that a node names, in written order."""
     return list(dict.fromkeys(inner.name for inner in walk(node) if isinstance(inner, Ref)))
-
-
-def components(uses: Mapping[str, list[str]], roots: Iterable[str]) -> Iterator[list[str]]:
-    """Yield the strongly connected sets of rules that `roots` reach, each after those it uses.
-
-    This is Tarjan's algorithm with its own stack, since chains of rules may be long.
-    """
-    low: dict[str, float] = {}
-    open_rules: list[str] = []
-    path: list[tuple[str, int, Iterator[str]]] = [("", -1, iter(roots))]
-    while path:
-        name, place, remaining = path[-1]
-        if (used := next((used for used in remaining if used not in low), None)) is not None:
-            low[used] = len(open_rules)
-            path.append((used, len(open_rules), iter(uses[used])))
-            open_rules.append(used)
-            continue
-        path.pop()
-        if path:
-            low[name] = min([place, *(low[used] for used in uses[name])])
-            if low[name] == place:
-                members = open_rules[place:]
-                del open_rules[place:]
-                low.update(dict.fromkeys(members, float("inf")))
-                yield members
 
 
 def speakable(rules: Mapping[str, Rule]) -> dict[str, Rule]:

@@ -1,7 +1,8 @@
 """What is amiss in a grammar that loads: tags that cannot be honoured, and idle rules."""
 
+from wfst_asr.core.components import components
 from wfst_asr.core.errors import AsrError, SourceError
-from wfst_asr.grammar.analysis import components, references
+from wfst_asr.grammar.analysis import references
 from wfst_asr.grammar.nodes import PART_MARK, tags_in
 from wfst_asr.grammar.sisr import is_script, read_script, rules_read
 from wfst_asr.grammar.slots import assignments

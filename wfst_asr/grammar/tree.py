@@ -8,9 +8,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from wfst_asr.core.components import components
 from wfst_asr.core.errors import AsrError, Faults, SourceError, suggest
 from wfst_asr.core.language import is_english, require_tag
-from wfst_asr.grammar.analysis import Cycle, components, find_cycles, references, speakable
+from wfst_asr.grammar.analysis import Cycle, find_cycles, references, speakable
 from wfst_asr.grammar.lists import Lists, list_rule, select
 from wfst_asr.grammar.nodes import (
     Ngram,

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import soxr
+from numpy import fft
 from numpy.random import Generator
-from scipy import fft
 
 from wfst_asr.core.arrays import Floats
 
@@ -123,19 +123,28 @@ def _tone(length: int, hertz: float) -> Floats:
     return np.sin(np.arange(length, dtype=np.float32) * np.float32(2 * np.pi * hertz / RATE))
 
 
+def _fft_size(least: int) -> int:
+    """Round up to 4 to 8 times a power of two."""
+    return least + -least % (1 << max(least.bit_length() - 3, 0))
+
+
 def _convolved(samples: Floats, response: Floats) -> Floats:
-    size = fft.next_fast_len(len(samples) + len(response), real=True)
-    return fft.irfft(fft.rfft(samples, size) * fft.rfft(response, size), size)[: len(samples)]
+    size = _fft_size(len(samples) + len(response))
+    return _times(samples, fft.rfft(response, size), size)
+
+
+def _times(samples: Floats, spectrum: np.ndarray, size: int) -> Floats:
+    return np.asarray(fft.irfft(fft.rfft(samples, size) * spectrum, size)[: len(samples)], "f4")
 
 
 def _filtered(samples: Floats, decibels: float, rng: Generator, low_cut: float = 1.0) -> Floats:
     """Apply a smooth random frequency response, of about this standard deviation."""
-    size = fft.next_fast_len(len(samples) + 256, real=True)
+    size = _fft_size(len(samples) + 256)
     hertz = np.linspace(1, RATE / 2, size // 2 + 1, dtype=np.float32)
     knots = 0.6 * np.cumsum(rng.standard_normal(9)) + 0.4 * rng.standard_normal(9)
     curve = np.interp(hertz, np.geomspace(300, RATE / 2 + 200, 9) - 200, knots - knots.mean())
     gain = np.exp(curve * (decibels * np.log(10) / 20)) / np.sqrt(1 + (low_cut / hertz) ** 4)
-    return fft.irfft(fft.rfft(samples, size) * gain.astype(np.float32), size)[: len(samples)]
+    return _times(samples, gain.astype(np.float32), size)
 
 
 def _looped(recordings: Sequence[Floats], length: int, rng: Generator) -> Floats:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wfst_asr.compiler.merge import number
-from wfst_asr.core.arrays import Bools, Doubles, Indices
+from wfst_asr.core.arrays import Bools, Doubles, Indices, sums_by
 from wfst_asr.core.phones import (
     ANY_SPEECH,
     SILENCE,
@@ -129,12 +129,8 @@ def _loglike(sums: Doubles, floor: Doubles) -> Doubles:
 
 
 def _pooled(contexts: Indices, sums: Doubles) -> Seen:
-    from scipy.sparse import csr_array
-
     numbers, examples = number(*contexts.T)
-    rows = np.arange(len(numbers))
-    adding = csr_array((np.ones(len(rows)), (numbers, rows)), (len(examples), len(rows)))
-    return Seen(contexts[examples], adding @ sums)
+    return Seen(contexts[examples], sums_by(numbers, sums)[1])
 
 
 def _gather(shard: Shard, model: Model) -> Seen:
