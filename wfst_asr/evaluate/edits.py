@@ -35,6 +35,10 @@ def comparable(word: str) -> str:
     return word.strip("".join(marks))
 
 
+def comparable_words(text: str) -> list[str]:
+    return list(filter(None, map(comparable, text.split())))
+
+
 def line_up(slots: Sequence[Collection[str]], words: Sequence[str], costs: Costs) -> list[Pair]:
     """Pair slots with words as (slot index, word index), either being None across from a gap.
 

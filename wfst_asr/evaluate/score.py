@@ -10,7 +10,8 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 
 from wfst_asr.core.errors import AsrError
-from wfst_asr.evaluate.edits import Costs, comparable, line_up_words
+from wfst_asr.evaluate.alternatives import closest_reading
+from wfst_asr.evaluate.edits import Costs, comparable_words, line_up_words
 from wfst_asr.evaluate.texts import TextSource, paired, read_texts
 
 _log = logging.getLogger(__name__)
@@ -148,8 +149,15 @@ def score(
         raise AsrError(f"the reference, {truth.name}, is empty", "give the true transcripts first")
     heard, strays = paired(truth, guess)
     speaker_of = truth.speakers if speakers is None else speakers
+
+    def compare(name: str, text: str) -> ScoredUtterance:
+        words = comparable_words(heard[name].text if name in heard else "")
+        nist = truth.format in ("trn", "stm")
+        said = closest_reading(text, words, name) if nist else comparable_words(text)
+        return _compare(name, speaker_of.get(name), said, words)
+
     utterances = tuple(
-        _compare(name, speaker_of.get(name), said.text, heard[name].text if name in heard else "")
+        compare(name, said.text)
         for name, said in truth.results.items()
         if truth.keyed or said.text or name in heard
     )
@@ -163,8 +171,7 @@ def score(
     return Score(utterances, missing, tuple(strays))
 
 
-def _compare(name: str, speaker: str | None, reference: str, hypothesis: str) -> ScoredUtterance:
-    said, heard = (list(filter(None, map(comparable, t.split()))) for t in (reference, hypothesis))
+def _compare(name: str, speaker: str | None, said: list[str], heard: list[str]) -> ScoredUtterance:
     pairs: tuple[WordPair, ...]
     if said == heard:
         pairs = tuple(zip(said, heard, strict=True))
