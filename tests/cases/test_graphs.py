@@ -100,3 +100,13 @@ def test_a_sphinx_binary_language_model_is_named(cli, clip, tmp_path):
 
     done = cli("transcribe", clip("stop"), "--lm", tmp_path / "en.lm.bin")
     assert done.status == 2 and "CMU Sphinx binary language model" in done.err
+
+
+@pytest.mark.parametrize("homophones", [["lytes", "lyghts"], ["lyghts", "lytes"]])
+def test_of_equal_homophones_the_first_is_written(homophones, clip, tmp_path):
+    (lexicon := tmp_path / "own.dict").write_text("lytes L AY1 T S\nlyghts L AY1 T S\n")
+    grammar = asr.grammar_from_text(f"public <a> = turn on the kitchen ({' | '.join(homophones)});")
+
+    result = asr.Recognizer(grammar, lexicon=lexicon, fast=True).transcribe(clip("lights"))
+
+    assert result.text.split()[-1] == homophones[0]

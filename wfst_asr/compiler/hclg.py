@@ -12,7 +12,7 @@ from wfst_asr.compiler.hmm import StateMachine, apply_hmms, share_branching_hmms
 from wfst_asr.compiler.merge import merge_futures, number
 from wfst_asr.compiler.pauses import with_pause_cost
 from wfst_asr.compiler.transducers import FrameFst, c_transducer, h_transducer
-from wfst_asr.compiler.words import is_deterministic
+from wfst_asr.compiler.words import is_deterministic, keep_arcs
 from wfst_asr.core.arrayfst import ArrayFst
 from wfst_asr.core.arrays import Indices, offsets_of
 from wfst_asr.core.phones import SILENCE
@@ -55,7 +55,9 @@ def compose_hclg(h: FrameFst, c: ArrayFst, lg: ArrayFst, *, bounded: bool = True
     hidden = np.where((lg.ilabel == 0) & (lg.olabel == 0), _KEPT, lg.olabel)
     stages = h.machine, c, replace(lg, olabel=hidden)
     hclg = compose_minimized(*stages, stage="H, C and LG", bounded=bounded)
-    return h._replace(machine=replace(hclg, olabel=np.where(hclg.olabel == _KEPT, 0, hclg.olabel)))
+    hclg = replace(hclg, olabel=np.where(hclg.olabel == _KEPT, 0, hclg.olabel))
+    # Of homophones that cost the same, the search takes the first, so that must not be by chance.
+    return h._replace(machine=keep_arcs(hclg, np.argsort(hclg.olabel, kind="stable")))
 
 
 def _hclg_in_arrays(lg: ArrayFst, model: Model) -> StateMachine:
