@@ -97,8 +97,8 @@ def _as_cell(value: str) -> str:
 def _utterance(row: dict[str, str], path: Path, line: int) -> Utterance:
     # A table may have been made on Windows, and Common Voice keeps its audio in clips/.
     names = row["audio"], row["audio"].replace("\\", "/"), f"clips/{row['audio']}"
-    choices = [path.parent / name for name in names]
-    audio = next(filter(os.path.exists, choices), choices[1])
+    choices = map(path.parent.joinpath, dict.fromkeys(names))
+    audio = next(filter(os.path.exists, choices), None) or path.parent / names[1]
     start, end = row.get("start", ""), row.get("end", "")
     span = parse_span(start, end, path, line) if start or end else None
     text = " ".join(row["text"].split()) if "text" in row else None
