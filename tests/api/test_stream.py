@@ -271,6 +271,7 @@ def test_adaptation_raises_the_confidence_in_a_known_voice_and_lowers_none(home,
 class LookingAhead:
     """Gaussians that answer as a network does: every third frame, twelve frames late."""
 
+    family = "network"
     step = 3
 
     def __init__(self, gmm):

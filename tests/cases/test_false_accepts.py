@@ -154,3 +154,14 @@ def test_zeros_and_then_hiss_are_nothing(level, fast):
     samples = np.append(np.zeros(RATE, np.float32), hiss(3, level))
 
     assert list(asr.Recognizer("digits", fast=fast).stream().results([samples])) == []
+
+
+def test_the_first_pass_alone_is_as_sure_of_a_stream_as_of_a_file(coffee):
+    fast, clips = coffee[0].with_options(fast=True), coffee[1]
+
+    def confidences(hear):
+        return np.mean([hear(samples).confidence for samples, _ in clips])
+
+    as_files = confidences(lambda samples: fast.transcribe(samples, RATE))
+    as_streams = confidences(lambda samples: finals(fast, samples)[0])
+    assert as_streams == pytest.approx(as_files, abs=0.05)

@@ -142,7 +142,7 @@ def test_an_ngram_gives_free_text_inside_a_command(jsgf, clip, ngrams, tmp_path)
     assert hear(grammar, clip("timer")).slots == {"wait": "for twenty five minutes"}
     result = hear(grammar, clip("add-bananas-and-rice-to-my-list"))
     assert result.text == f"add {result.slots['item']} to my list"
-    assert result.slots["item"].endswith("and rice")
+    assert result.slots["item"] == "bananas and rice"
 
 
 def test_a_pynini_acceptor_is_a_grammar(clip):

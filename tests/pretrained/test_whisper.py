@@ -8,7 +8,7 @@ from scipy.special import erf
 
 import wfst_asr as asr
 from wfst_asr.pretrained.encoder import log_mel
-from wfst_asr.pretrained.forced import margins
+from wfst_asr.pretrained.forced import read_sentences
 from wfst_asr.pretrained.generate import generate
 from wfst_asr.pretrained.layers import gelu
 
@@ -75,11 +75,23 @@ def test_the_decoder_doubts_the_wrong_word_and_an_early_end(whisper):
     output = whisper.encoder([clip("lights.wav")])[0].output
     sentences = "turn on the kitchen lights", "turn off the kitchen lights", "turn on the kitchen"
 
-    right, wrong, short = margins(whisper, output, [text.split() for text in sentences], "en")
+    readings = read_sentences(whisper, output, [text.split() for text in sentences], "en")
 
+    right, wrong, short = (reading.margins for reading in readings)
     assert right.min() > -1
     assert (wrong.argmin(), short.argmin()) == (1, 4)
     assert max(wrong[1], short[4]) < -3
+    gains = [reading.prior_costs - reading.costs for reading in readings]
+    assert gains[0][3] > 3 and gains[1][1] < gains[0][1]
+
+
+def test_the_decoder_hears_less_speech_in_hiss_than_in_a_command(whisper):
+    hiss = np.random.default_rng(0).normal(0, 0.1, 32000).astype(np.float32)
+    outputs = [each.output for each in whisper.encoder([clip("lights.wav"), hiss])]
+
+    (said,), (unsaid,) = (read_sentences(whisper, each, [["stop"]], "en") for each in outputs)
+
+    assert said.no_speech < 0.5 < unsaid.no_speech
 
 
 def test_special_tokens_in_a_users_words_stay_out(whisper):

@@ -5,8 +5,6 @@ import unicodedata
 GARBAGE = "<garbage>"
 """The word in G that stands for any stretch of speech."""
 
-DIGITS = ("zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-
 _APOSTROPHES = str.maketrans("’‘ʼ", "'''")
 
 

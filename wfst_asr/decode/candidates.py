@@ -10,13 +10,14 @@ from wfst_asr.core.phones import SILENCE, phone_of
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.rival import sound_classes
-from wfst_asr.decode.verification import decoder_margins
+from wfst_asr.decode.verification import decoder_readings
 from wfst_asr.lattice.sentences import arcs_saying, best_sentences
 from wfst_asr.lattice.states import StateLattice
 from wfst_asr.search.search import Path
 
 if TYPE_CHECKING:
     from wfst_asr.grammar.slots import Parse
+    from wfst_asr.pretrained.forced import Reading
 
 _SENTENCES = 6  # that share out the probability, unless more are asked for
 _CLOSE = 5.0  # a sentence that means something else and costs so little more contests the best
@@ -35,11 +36,11 @@ class Candidate(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """The best sentence's hypothesis, the candidates with it first, and its decoder margins."""
+    """The best sentence's hypothesis, the candidates with it first, and the decoder's reading."""
 
     hypothesis: Hypothesis
     candidates: list[Candidate]
-    margins: Doubles | None = None
+    reading: "Reading | None" = None
 
 
 def text_of(parse: "Parse") -> str:
@@ -72,7 +73,7 @@ def choose(hypothesis: Hypothesis, best: "Parse") -> Choice:
         alike |= _homophones(hypothesis, lattice, arc_costs)
         read = _read(hypothesis, _contest(parses, costs, alike))
     if read:  # a sentence that was not read is doubted as one of its meaning, or as the worst
-        doubts = [(meaning_of(parses[n]), np.maximum(-m, 0).sum()) for n, m in read.items()]
+        doubts = [(meaning_of(parses[n]), -r.margins.clip(max=0).sum()) for n, r in read.items()]
         for labels, parse in parses.items():
             meaning = meaning_of(best if labels in alike else parse)
             own_doubts = [doubt for each, doubt in doubts if each == meaning]
@@ -99,12 +100,12 @@ def _contest(
     return found[:_READ]
 
 
-def _read(hypothesis: Hypothesis, contest: list[Labels]) -> dict[Labels, Doubles]:
+def _read(hypothesis: Hypothesis, contest: list[Labels]) -> "dict[Labels, Reading]":
     spelling = hypothesis.decoder.compiled.words
     sentences = [[spelling[label] for label in labels] for labels in contest]
     if len(contest) < 2 or any(GARBAGE in words for words in sentences):
         return {}
-    return dict(zip(contest, decoder_margins(hypothesis, sentences) or (), strict=False))
+    return dict(zip(contest, decoder_readings(hypothesis, sentences), strict=False))
 
 
 def _homophones(hypothesis: Hypothesis, lattice: StateLattice, costs: Doubles) -> set[Labels]:

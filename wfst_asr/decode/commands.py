@@ -32,14 +32,20 @@ def command_result(hypothesis: Hypothesis) -> Result:
     if parse is None:
         nearest = " ".join(word for word in spoken if word != GARBAGE)
         return _no_match(hypothesis, "no whole sentence of the grammar fits the audio", nearest)
-    hypothesis, candidates, margins = choose(hypothesis, parse)
-    verdict, parse = verdict_of(hypothesis, margins), candidates[0].parse
+    hypothesis, candidates, reading = choose(hypothesis, parse)
+    fillings = []
+    if GARBAGE in hypothesis.spoken():
+        from wfst_asr.decode import wildcards
+
+        fillings = wildcards.fillings_of(hypothesis)
+    verdict, parse = verdict_of(hypothesis, reading, fillings), candidates[0].parse
     same = (c.share for c in candidates if c.homophone or meaning_of(c.parse) == meaning_of(parse))
     confidence = round(verdict.sentence * sum(same), 4)
     if decoder.threshold is not None and confidence < decoder.threshold:
         reason = f"confidence {confidence:.2f} is below the threshold of {decoder.threshold:.2f}"
         return replace(_no_match(hypothesis, reason, text_of(parse)), confidence=confidence)
-    return replace(_match(hypothesis, parse, verdict, candidates), confidence=confidence)
+    result = replace(_match(hypothesis, parse, verdict, candidates), confidence=confidence)
+    return wildcards.with_wildcard_text(result, parse, hypothesis, fillings) if fillings else result
 
 
 def _no_match(hypothesis: Hypothesis, reason: str, nearest: str) -> Result:
@@ -78,16 +84,11 @@ def _match(
         for name, value in parse.slots.items()
     }
     count = hypothesis.decoder.options.nbest
-    result = Result(
+    return Result(
         "match", text_of(parse), 0.0, parse.rule, parse.slots | wildcards, parse.tags, words,
         slot_details=details,
         nbest=_alternatives(candidates, verdict.sentence)[:count] if count else None,
     )  # fmt: skip
-    if not any(word.text == GARBAGE for word in words):
-        return result
-    from wfst_asr.decode.wildcards import with_wildcard_text
-
-    return with_wildcard_text(result, parse, hypothesis)
 
 
 def _agreement(best: "Parse", candidates: list[Candidate]) -> list[float]:

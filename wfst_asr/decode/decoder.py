@@ -31,7 +31,7 @@ NEEDS_WORDS = (
 )
 _TINY_GRAPH, _TINY_WIDER = 1000, 2.0  # so few states cost little even if all are active
 _LATTICE, _VOTED_LATTICE = 6.0, 9.0  # beams; the wider leaves Whisper's decoder more to vote for
-_SCOUTING_ACTIVE = 300  # enough for a first pass that has only to find the speech and its end
+_SCOUTING_ACTIVE = 300
 _opening = threading.RLock()
 
 
@@ -165,9 +165,8 @@ class Decoder:
         return self._opened("acoustics", opening)
 
     @cached_property
-    def first_pruning(self) -> Pruning:
-        if self.second_pass is None:
-            return self.pruning
+    def scouting(self) -> Pruning:
+        """The pruning of a first pass that has only to find the speech and its end."""
         active = min(self.pruning.max_active, _SCOUTING_ACTIVE)
         return replace(self.pruning, max_active=active, lattice_beam=None)
 

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wfst_asr.core.result import Alternative, Result, Word
+from wfst_asr.decode.evidence import Features, with_posteriors, word_features
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.text import is_doubtful, text_of, text_result
-from wfst_asr.decode.verifier import Features, verify, with_posteriors, word_features
+from wfst_asr.decode.verifier import verify
 from wfst_asr.lattice.words import WordLattice, is_spoken
 
 _SLACK = 2.0  # determinising at the search's own lattice beam loses paths that the search had kept
@@ -94,7 +95,8 @@ def dictated_words(
         words = lattice.mbr() if mbr else lattice.best_path()
     middles = [((word.start or 0) + (word.end or 0)) / 2 for word in words]
     nearest = np.searchsorted([end for _, end in times], middles).clip(max=len(times) - 1)
-    own = word_features(hypothesis.segments, hypothesis.reference, hypothesis.decoder.model)
+    parts = hypothesis.segments, hypothesis.reference, hypothesis.decoder.model
+    own = word_features(*parts, hypothesis.spoken())
     shares = None if hypothesis.lattice is None else np.array([word.confidence for word in words])
     return words, with_posteriors({name: values[nearest] for name, values in own.items()}, shares)
 

@@ -23,13 +23,14 @@ from wfst_asr.core.result import Word
 from wfst_asr.core.words import GARBAGE
 from wfst_asr.decode.acoustics import Acoustics
 from wfst_asr.decode.decoder import NEEDS_WORDS, Decoder, Options, Writer
+from wfst_asr.decode.evidence import word_features
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.letters import LetterWriter
 from wfst_asr.decode.proposals import proposed_words
 from wfst_asr.decode.second_pass import Window
 from wfst_asr.decode.segments import Segments
 from wfst_asr.decode.terms import Terms
-from wfst_asr.decode.verifier import verify, word_features
+from wfst_asr.decode.verifier import verify
 from wfst_asr.emissions.ctc import Ctc
 from wfst_asr.model.model import Model
 from wfst_asr.search.search import Pruning, Search
@@ -121,7 +122,8 @@ class WhisperWriter:
         heard = reference["phone"] != SILENCE  # a word that lies wholly in a pause was made up
         kept = (owner >= 0) & np.array([heard[a:b].any() for a, b in segments.word_frames()], bool)
         segments, owner = segments.only(kept), owner[kept]
-        chances = verify("head", word_features(segments, reference, model)).words
+        spoken = [choices[each].text for each in owner]
+        chances = verify("head", word_features(segments, reference, model, spoken)).words
         if not len(owner) or chances.mean() < _LEAST_MEAN_CONFIDENCE:
             return []
         frames, words = segments.word_frames() + window.first, []

@@ -64,10 +64,10 @@ class Hypothesis:
         breaks = np.flatnonzero(runs[1:, 0] - runs[:-1, 1] >= gap) + 1
         return np.split(runs, breaks) if len(runs) else []
 
-    def spoken(self) -> list[str]:
-        """Return the best path's words."""
-        words = self.decoder.compiled.words
-        return [] if self.path is None else [words[label] for label in self.segments.words.tolist()]
+    def spoken(self, only: Segments | None = None) -> list[str]:
+        """Return the best path's words, or `only` those of some of its segments."""
+        labels = [] if self.path is None else (only or self.segments).words.tolist()
+        return [self.decoder.compiled.words[label] for label in labels]
 
     def states(self) -> list[State]:
         """Return the best path's state at each frame."""

@@ -76,10 +76,7 @@ class SecondPass:
         if runs:
             runs[-1][1] += bank.frame_length
         speech = np.concatenate([samples[:0], *(samples[first:end] for first, end in runs)])
-        if bank.sample_rate != SAMPLE_RATE:
-            import soxr
-
-            speech = soxr.resample(speech, bank.sample_rate, SAMPLE_RATE)
+        speech = self._resampled(speech)
         centres = (
             np.arange(len(frames)) * bank.frame_shift + bank.frame_length / 2
         ) / bank.sample_rate
@@ -96,6 +93,17 @@ class SecondPass:
         scores = np.concatenate(blocks)
         windows = [Window(*part, scores, rows[part[0] : part[1]]) for part in parts]
         return HeadScores(scores, rows, windows)
+
+    def encode(self, samples: Floats) -> Encoding:
+        """Encode a short clip of samples at the model's rate."""
+        return self.whisper.encoder([self._resampled(samples)])[0]
+
+    def _resampled(self, samples: Floats) -> Floats:
+        if (rate := self._model.frontend.sample_rate) == SAMPLE_RATE:
+            return samples
+        import soxr
+
+        return soxr.resample(samples, rate, SAMPLE_RATE)
 
     def _head_scores(self, encoding: Encoding, rows: int) -> Floats:
         scores = self._streams()(head_input(encoding, self._head.layers, rows), True)

@@ -30,11 +30,13 @@ class DecodingSession:
     A file is fed in stretches that each end with `last`, after which their audio is let go.
     """
 
-    def __init__(self, decoder: "Decoder", start: float = 0.0) -> None:
+    def __init__(self, decoder: "Decoder", start: float = 0.0, *, scout: bool = False) -> None:
+        """A `scout` only follows the audio, and another session will give the hypothesis."""
         self.decoder, self.start = decoder, start
         self._scorer = ModelScorer(decoder.model.frontend, decoder.acoustics)
         self._second = decoder.second_pass
-        self._first = decoder.searches.take(decoder.first_pruning)
+        pruning = decoder.scouting if scout or self._second else decoder.pruning
+        self._first = decoder.searches.take(pruning)
         self._final = decoder.searches.take(decoder.pruning) if self._second else self._first
         self._samples: list[Floats] = []
         self._scored: list[Scored] = []

@@ -5,7 +5,7 @@ many. The audio around each proposal is then decoded and verified as a command's
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from wfst_asr.decode.decoder import Decoder
 from wfst_asr.decode.hypothesis import Hypothesis
 from wfst_asr.decode.scoring import ModelScorer, SampleQueue
 from wfst_asr.decode.segments import Segments
-from wfst_asr.decode.verifier import evidence_of, verify, word_features
+from wfst_asr.decode.verification import phrase_probability
 from wfst_asr.grammar.parse import Parser
 
 STEP = 0.24
@@ -26,9 +26,10 @@ _SETTLED = 0.1  # seconds that must follow a phrase before it is judged
 _LONGEST_PAUSE = 0.5  # between the words of one phrase
 _BEFORE, _AFTER = 0.5, 0.2  # the context in which a proposal is verified
 _RESTART, _REPLAYED = 20.0, 5.0  # the search's history is cut from the one to the other
+_HEAD_START = 8.0  # the first pass charges this for a second of other speech, to miss no phrase
 _HOPELESS = 0.002  # a proposal that the first pass gives less is not worth a second
-_AMID_TALK = 0.2  # the odds of a phrase that follows other speech, against one after a pause
-_PAUSE = 0.25, 0.05  # such a pause lasts from and to this many seconds before the phrase
+_AMID_TALK = 0.15  # the odds of a phrase within other speech, where every syllable is a chance
+_PAUSE = 0.25, 0.05  # it is not within speech if these seconds before it are quiet
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,10 @@ class Phrases:
 
     def __init__(self, decoder: Decoder, parser: Parser) -> None:
         """The decoder loops over garbage and phrases; the parser knows the phrases alone."""
-        self.first, self._final, self._parser = decoder.changed(fast=True), decoder, parser
+        model, self._final, self._parser = decoder.model, decoder, parser
+        lead = _HEAD_START / model.frontend.frame_rate / model.settings.acoustic_scale
+        eager = model.with_settings(garbage_bonus=model.settings.garbage_bonus - lead)
+        self.first = decoder.changed(eager, fast=True)
 
     def _name(self, words: Sequence[str]) -> str | None:
         parse = self._parser.parse(words)
@@ -73,18 +77,16 @@ class Phrases:
         found = self._best(self.first, proposal, samples, start)
         if found.confidence >= _HOPELESS and self._final.second_pass is not None:
             found = self._best(self._final, proposal, samples, start)
-        return Detection(found.text, found.start, found.end, round(found.confidence, 4))
+        return replace(found, confidence=round(found.confidence, 4))
 
     def _best(
         self, decoder: Decoder, proposal: Detection, samples: Floats, start: float
     ) -> Detection:
         hypothesis, best = decoder.decode(samples, start), proposal
-        evidence = evidence_of(decoder.model, second_pass=hypothesis.windows is not None)
         for text, own in self.found_in(hypothesis.segments) if hypothesis.path else ():
             begin, end = map(hypothesis.seconds, own.word_frames().ravel()[[0, -1]].tolist())
             if proposal.start < (begin + end) / 2 < proposal.end:
-                features = word_features(own, hypothesis.reference, decoder.model)
-                chance = verify(evidence, features).sentence
+                chance = phrase_probability(hypothesis, own, samples)
                 odds = chance * _prior_odds(hypothesis, own.word_frames()[0, 0])
                 found = Detection(text, begin, end, odds / (odds + 1 - chance))
                 best = max(best, found, key=lambda each: each.confidence)

@@ -46,7 +46,9 @@ class Utterance:
 
     def __init__(self, decoder: Decoder, endpointing: Endpointing, start: float) -> None:
         self.decoder, self.start, self._endpointing = decoder, start, endpointing
-        self._session = DecodingSession(decoder, start)
+        # Live features are normalised by the past alone, which misleads a first pass's verifier.
+        self._replays = decoder.has_rival and decoder.second_pass is None
+        self._session = DecodingSession(decoder, start, scout=self._replays)
         self._activity = VoiceActivity(decoder.model.frontend.frame_rate)
         self._samples: list[Floats] = []
         self._words: list[str] = []
@@ -87,7 +89,7 @@ class Utterance:
     def finish(self, samples: Floats) -> Outcome:
         """End the utterance with these samples."""
         self._samples.append(samples)
-        self._activity.feed(self._session.feed(samples, last=True))
+        self._activity.feed(self._session.feed(samples, last=not self._replays))
         with self._session:
             return self._outcome()
 
@@ -116,7 +118,14 @@ class Utterance:
         return progress.complete and not progress.following
 
     def _outcome(self) -> Outcome:
-        hypothesis = self._session.hypothesis()
+        if not self._replays:
+            return self._outcome_of(self._session)
+        with DecodingSession(self.decoder, self.start) as session:
+            session.feed(self.samples, last=True)
+            return self._outcome_of(session)
+
+    def _outcome_of(self, session: DecodingSession) -> Outcome:
+        hypothesis = session.hypothesis()
         result = result_of(self.decoder, [hypothesis], tell_heard=False)
         matched = result.status == "match"
         spoken = hypothesis.reference["phone"] != SILENCE
@@ -128,15 +137,16 @@ class Utterance:
             silence = max(silence, self._first_progress().trailing_silence)
         vouched = matched and self.decoder.threshold is not None
         progress = Progress(
-            len(spoken) / rate, silence, closed=matched and self._is_closed(hypothesis.spoken()),
-            unfinished=not vouched and self._begins_a_sentence(hypothesis), matched=matched,
+            len(spoken) / rate, silence, matched=matched,
+            closed=matched and self._is_closed(hypothesis.spoken()),
+            unfinished=not vouched and self._begins_a_sentence(session, hypothesis),
         )  # fmt: skip
         return Outcome(result, hypothesis, progress, self._activity.speech)
 
-    def _begins_a_sentence(self, hypothesis: Hypothesis) -> bool:
+    def _begins_a_sentence(self, session: DecodingSession, hypothesis: Hypothesis) -> bool:
         if self.decoder.compiled.grammar is None:
             return False
-        begun = self._session.unfinished(hypothesis)
+        begun = session.unfinished(hypothesis)
         if not (words := begun.spoken()) or self.decoder.compiled.parser.progress(words).complete:
             return False
         return verdict_of(begun).sentence >= self.decoder.model.settings.threshold / 4

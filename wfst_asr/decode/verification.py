@@ -1,89 +1,113 @@
 """Gathering a hypothesis's evidence for the verifier, and no more of it than can matter."""
 
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from wfst_asr.core.arrays import Bools, Doubles
-from wfst_asr.core.phones import SILENCE
-from wfst_asr.core.words import DIGITS, GARBAGE, fold
-from wfst_asr.decode.hypothesis import Hypothesis
-from wfst_asr.decode.verifier import (
-    Verdict,
-    evidence_of,
+from wfst_asr.core.arrays import Bools, Floats, offsets_of
+from wfst_asr.core.language import primary_language
+from wfst_asr.core.words import GARBAGE, fold
+from wfst_asr.decode.evidence import (
+    Features,
+    approximated,
     pause_features,
-    verify,
-    with_decoder,
+    pauses_read,
     with_posteriors,
     word_features,
+    words_read,
 )
+from wfst_asr.decode.hypothesis import Hypothesis
+from wfst_asr.decode.segments import Segments
+from wfst_asr.decode.verifier import Verdict, evidence_of, verify
 
-HOPELESS, SURE = 0.01, 0.97  # outside these, the decoder does not change a sentence's fate
-_DIGIT = 0.04, 0.12  # seconds in which no digit can be said, and in which any can
-_SYLLABLE = 0.04  # seconds, at the least
-_STRING = 3  # digits
-_DOUBT = 2.5, 5.0  # log odds: the most that is harmless, and what is damning
-_DEFICIT_ODDS = 5.0  # turns a word's `deficit` into such odds, where no decoder gives them
+if TYPE_CHECKING:
+    from wfst_asr.pretrained.forced import Reading
+
+HOPELESS = 0.002
+"""Below this, Whisper's decoder does not change a sentence's fate."""
+
+_MARGIN = 0.05  # seconds kept beside a phrase
 
 
-def verdict_of(hypothesis: Hypothesis, margins: Doubles | None = None) -> Verdict:
+def verdict_of(
+    hypothesis: Hypothesis, reading: "Reading | None" = None, fillings: Sequence[list[str]] = ()
+) -> Verdict:
     """Verify a path's words. What fills a wildcard or an n-gram slot of a grammar is not judged.
 
-    `margins` are its `decoder_margins`, if they are known already.
+    Args:
+        reading: The decoder's of those words, if it is known already.
+        fillings: The words of each wildcard, without which the decoder cannot read the sentence.
     """
-    parts = hypothesis.segments, hypothesis.reference, hypothesis.decoder.model
-    words, pauses, free = word_features(*parts), pause_features(*parts), _free_words(hypothesis)
-    if not hypothesis.decoder.has_rival:
-        return verify("lattice", with_posteriors(words, None))
-    evidence = evidence_of(hypothesis.decoder.model, second_pass=hypothesis.windows is not None)
-    verdict = verify(evidence, words, pauses)
-    digits = np.array([fold(word) in DIGITS for word in hypothesis.spoken()], bool)
-    dictated = digits.sum() >= _STRING
-    is_open = verdict.sentence > HOPELESS and (verdict.sentence < SURE or dictated)
-    if margins is None and is_open and not free.any():
-        margins = next(iter(decoder_margins(hypothesis, [hypothesis.spoken()]) or ()), None)
-    if margins is not None and verdict.sentence > HOPELESS and not free.any():
-        verdict = verify("decoder", *with_decoder(words, pauses, margins))
-    if len(free):
-        doubt = _DEFICIT_ODDS * words["deficit"][0] if margins is None else -margins[0]
-        verdict.pauses[0] *= _nothing_before(hypothesis, doubt)
-    beside = np.append(free, False) | np.append(False, free)
-    chances = verdict.words * np.where(digits, _long_enough(hypothesis), 1)
-    if dictated and margins is not None:  # the rival also hears "zero" as "zero oh"
-        chances[1:] *= np.where(digits, _despite(-margins[:-1]), 1)[1:]
-    return Verdict(np.where(free, 1, chances), np.where(beside, 1, verdict.pauses))
+    decoder, spoken, free = hypothesis.decoder, hypothesis.spoken(), _free_words(hypothesis)
+    fixed = np.flatnonzero(~free)
+    own = hypothesis.segments.only(fixed)
+    words, pauses = (
+        _features(hypothesis, own),
+        pause_features(own, hypothesis.reference, decoder.model),
+    )
+    plain = np.diff(fixed, prepend=-1, append=len(free)) == 1  # pauses that hold no free word
+
+    def whole(verdict: Verdict) -> Verdict:
+        chances = np.ones(len(free))
+        chances[fixed] = verdict.words
+        return Verdict(chances, verdict.pauses[plain])
+
+    if not decoder.has_rival:
+        return whole(verify("lattice", with_posteriors(words, None)))
+    evidence = evidence_of(decoder.model, second_pass=hypothesis.windows is not None)
+    verdict = whole(verify(evidence, words, pauses))
+    if verdict.sentence <= HOPELESS or len(fillings) < spoken.count(GARBAGE):
+        return verdict
+    remaining = iter(fillings)
+    said = [next(remaining) if word == GARBAGE else [word] for word in spoken]
+    for read in [reading] if reading else decoder_readings(hypothesis, [list(chain(*said))]):
+        read = read.only(offsets_of(list(map(len, said)))[[*fixed, -1]])
+        verdict = whole(verify("decoder", words_read(words, read), pauses_read(pauses, read)))
+    return verdict
 
 
-def _nothing_before(hypothesis: Hypothesis, doubt: float) -> float:
-    """Return less than 1 if speech runs into the first word, and that word is in doubt too.
+def phrase_probability(hypothesis: Hypothesis, phrase: Segments, samples: Floats) -> float:
+    """Verify some words of a path through `samples`, whatever is said around them.
 
-    Either alone is common. Together they mean another opening, as "who turned" or "unlock" is.
+    Whisper's decoder reads from the beginning, so it is given those words' audio alone.
     """
-    first = hypothesis.segments.word_frames()[0, 0]
-    start = first - round(_SYLLABLE * hypothesis.decoder.model.frontend.frame_rate)
-    attached = start >= 0 and (hypothesis.reference["phone"][start:first] != SILENCE).all()
-    return float(_despite(doubt)) if attached else 1.0
+    decoder, frontend = hypothesis.decoder, hypothesis.decoder.model.frontend
+    words, second = _features(hypothesis, phrase), decoder.second_pass
+    chance = verify(evidence_of(decoder.model, second_pass=second is not None), words).sentence
+    if second is None or chance <= HOPELESS or not second.whisper.knows(decoder.language):
+        return chance
+    from wfst_asr.pretrained.forced import read_sentences
+
+    span = phrase.word_frames().ravel()[[0, -1]] / frontend.frame_rate + (-_MARGIN, _MARGIN)
+    first, end = (span.clip(min=0) * frontend.sample_rate).astype(int)
+    output = second.encode(samples[first:end]).output
+    for reading in read_sentences(
+        second.whisper, output, [hypothesis.spoken(phrase)], decoder.language
+    ):
+        chance = verify("decoder", words_read(words, reading)).sentence
+    return chance
 
 
-def _despite(doubt: Doubles | float) -> Doubles:
-    return np.interp(np.asarray(doubt), _DOUBT, (1, 0.2))
-
-
-def _long_enough(hypothesis: Hypothesis) -> Doubles:
-    """Limit each digit's duration. Nobody swallows one, but a search can fit "oh" in anywhere."""
-    frames = np.diff(hypothesis.segments.word_frames()).ravel()
-    return np.interp(frames / hypothesis.decoder.model.frontend.frame_rate, _DIGIT, (0.01, 1))
-
-
-def decoder_margins(hypothesis: Hypothesis, sentences: list[list[str]]) -> list[Doubles] | None:
-    """Return `forced.margins`, if one window of a second pass holds all the best path's words."""
+def decoder_readings(hypothesis: Hypothesis, sentences: Sequence[list[str]]) -> "list[Reading]":
+    """Return each sentence's reading; none unless one window holds all the best path's words."""
     decoder, frames = hypothesis.decoder, hypothesis.segments.word_frames()
     if not (hypothesis.windows and len(frames) and (second := decoder.second_pass)):
-        return None
-    from wfst_asr.pretrained.forced import margins
+        return []
+    from wfst_asr.pretrained.forced import read_sentences
 
     for window in hypothesis.windows if second.whisper.knows(decoder.language) else ():
         if window.first <= frames[0, 0] and frames[-1, 1] <= window.end:
-            return margins(second.whisper, window.output, sentences, decoder.language)
-    return None
+            return read_sentences(second.whisper, window.output, sentences, decoder.language)
+    return []
+
+
+def _features(hypothesis: Hypothesis, own: Segments) -> Features:
+    decoder, model = hypothesis.decoder, hypothesis.decoder.model
+    words = word_features(own, hypothesis.reference, model, hypothesis.spoken(own))
+    native = primary_language(decoder.language) == primary_language(model.language)
+    return words if native else approximated(words)
 
 
 def _free_words(hypothesis: Hypothesis) -> Bools:

@@ -19,16 +19,22 @@ _EMPTY = 2  # the cost, in letters, of a wildcard that takes no word
 _ENDINGS = '.,;:!?"“”'
 
 
-def with_wildcard_text(result: Result, parse: "Parse", hypothesis: Hypothesis) -> Result:
-    """Fill in a match whose `words` hold GARBAGE. Only a second pass can tell what that was.
+def fillings_of(hypothesis: Hypothesis) -> list[list[str]]:
+    """Return the words that each wildcard of a path stands for. Only a second pass can tell."""
+    pattern, windows = hypothesis.spoken(), hypothesis.windows or []
+    known = " ".join(pattern[: pattern.index(GARBAGE)]) if len(windows) == 1 else ""
+    return fill(pattern, [w for each in windows for w in proposed_words(hypothesis, each, known)])
+
+
+def with_wildcard_text(
+    result: Result, parse: "Parse", hypothesis: Hypothesis, fillings: list[list[str]]
+) -> Result:
+    """Fill in a match whose `words` hold GARBAGE.
 
     The words within a wildcard share its span by their lengths, and have its slot's confidence.
     """
-    pattern, windows = [word.text for word in result.words], hypothesis.windows or []
-    known = " ".join(pattern[: pattern.index(GARBAGE)]) if len(windows) == 1 else ""
-    proposed = [word for each in windows for word in proposed_words(hypothesis, each, known)]
-    fillings = iter(fill(pattern, proposed))
-    said = [next(fillings) if word.text == GARBAGE else [word.text] for word in result.words]
+    remaining = iter(fillings)
+    said = [next(remaining) if word.text == GARBAGE else [word.text] for word in result.words]
     words: list[Word] = []
     for word, texts in zip(result.words, said, strict=True):
         shares = np.cumsum([0, *map(len, texts)]) / max(sum(map(len, texts)), 1)

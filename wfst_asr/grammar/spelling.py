@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from wfst_asr.core.words import DIGITS
 from wfst_asr.grammar.nodes import Network
 from wfst_asr.grammar.numbers import NUMBER_OF
 
+DIGITS = ("zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _TIMES = {"double": 2, "triple": 3}
 _EXAMPLES = """
     alpha apple adam, bravo boy baker, charlie cat, delta david dog, echo edward, foxtrot frank,

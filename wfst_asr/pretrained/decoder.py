@@ -36,6 +36,11 @@ class Context:
     def length(self) -> int:
         return self.text[0][0].shape[1] if self.text else 0
 
+    def averaged(self, rows: int) -> "Context":
+        """Return a context, before any token, whose audio is the mean of the first `rows`."""
+        audio = [(0 * k[:, :1], v[:, :rows].mean(axis=1, keepdims=True)) for k, v in self.audio]
+        return Context(audio, self.bias[:1], [])
+
 
 class TextDecoder:
     """It does not change, so threads may share it.

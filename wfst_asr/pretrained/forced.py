@@ -1,13 +1,14 @@
 """Making Whisper's decoder read sentences, to find where it would rather have said otherwise."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from wfst_asr.core.arrays import Doubles, Floats
+from wfst_asr.core.arrays import Doubles, Floats, Indices
 from wfst_asr.core.language import is_english
 from wfst_asr.pretrained.decoder import MAX_TOKENS
 from wfst_asr.pretrained.whisper import Whisper
@@ -16,54 +17,82 @@ _COMMON_TOKENS = 12_000  # tokens are in order of frequency, and English is the 
 _CANDIDATES = 8
 
 
-def margins(
+class Reading(NamedTuple):
+    """What the decoder made of each of a sentence's W words, and then of its ending.
+
+    Attributes:
+        margins: (W + 1,) the log odds of each against its best rival.
+        costs, prior_costs: (W + 1,) the negative log probability of each; and the same if the
+            audio is averaged over time, which leaves what the decoder knows of the language.
+        no_speech: The probability that the audio holds no speech at all.
+    """
+
+    margins: Doubles
+    costs: Doubles
+    prior_costs: Doubles
+    no_speech: float
+
+    def only(self, places: Indices) -> "Reading":
+        margins, costs, prior_costs = (each[places] for each in self[:3])
+        return Reading(margins, costs, prior_costs, self.no_speech)
+
+
+def read_sentences(
     whisper: Whisper, output: Floats, sentences: Sequence[Sequence[str]], language: str
-) -> list[Doubles] | None:
-    """Return, for each sentence, the log odds of each word against its best rival, then of ending.
+) -> list[Reading]:
+    """Return the reading of each sentence, given an encoder's output.
 
     Letter case, punctuation and numerals are ways to write, so they alone make no rival.
     There is no prompt: one from a small grammar would hold the sentence, and so vouch for it.
-    The result is None if a sentence is too long for the decoder.
+    The result is empty if a sentence is too long for the decoder.
     """
     decoder, opening = whisper.decoder, whisper.opening(language)
     words = [[whisper.tokens_of(f" {word}") for word in _cased(each)] for each in sentences]
     tokens = [[token for own in each for token in own] for each in words]
     if not all(map(all, words)) or len(opening) + max(map(len, tokens)) >= MAX_TOKENS:
-        return None
-    contexts = [decoder.attending_to(output)] * len(sentences)
-    read = decoder.read(contexts, [[*opening, *each] for each in tokens])[0]
+        return []
+    context = decoder.attending_to(output)
+    contexts = [context] * len(tokens) + [context.averaged(len(output))] * len(tokens)
+    read = decoder.read(contexts, [[*opening, *each] for each in tokens] * 2)[0]
     hidden = np.concatenate([each[len(opening) - 1 :] for each in read])
+    vocabulary = _COMMON_TOKENS if is_english(language) else whisper.end
+    logits = hidden @ decoder.embeddings[:vocabulary].T
+    likeliest = np.argpartition(logits[: len(logits) // 2], -_CANDIDATES)[:, -_CANDIDATES:]
     forced = [token for each in tokens for token in (*each, whisper.end)]
-    own = np.einsum("ij,ij->i", hidden, decoder.embeddings[forced]).tolist()
-    logits = (
-        hidden @ decoder.embeddings[: _COMMON_TOKENS if is_english(language) else whisper.end].T
+    choices = np.column_stack([forced, likeliest])
+    heard, prior = np.einsum(
+        "pid,icd->pic", hidden.reshape(2, len(forced), -1), decoder.embeddings[choices]
     )
-    likeliest = np.argpartition(logits, -_CANDIDATES, axis=1)[:, -_CANDIDATES:]
-    ranked = map(
-        sorted, map(zip, np.take_along_axis(logits, likeliest, 1).tolist(), likeliest.tolist())
-    )
-    rows, found = zip(own, ranked, strict=True), []
+    peaks = logits.max(axis=1)
+    logits -= peaks[:, None]
+    totals = (peaks + np.log(np.exp(logits, out=logits).sum(axis=1))).reshape(2, -1)
+    rows, found = iter(range(len(forced))), []
     for each, flat in zip(words, tokens, strict=True):
         spelt, by_token = [_letters(whisper.tokenizer.decode([token])) for token in flat], []
-        for at, (logit, best) in enumerate(islice(rows, len(flat) + 1)):
-            candidates = ((_spellings(whisper, token, language), x) for x, token in best)
-            by_token.append(_margin("".join(spelt[at:]), logit, candidates))
-        found.append(np.minimum.reduceat(by_token, np.cumsum([0, *map(len, each)])))
+        for at, row in enumerate(islice(rows, len(flat) + 1)):
+            spellings = [_spellings(whisper, token, language) for token in likeliest[row].tolist()]
+            own, rival = _contest("".join(spelt[at:]), spellings, heard[row].tolist())
+            costs = totals[:, row] - (heard[row, own], prior[row, own])
+            by_token.append((heard[row, own] - heard[row, rival], *costs.clip(min=0)))
+        table, starts = np.transpose(by_token).astype(float), np.cumsum([0, *map(len, each)])
+        margins, sums = np.minimum.reduceat(table[0], starts), np.add.reduceat(table, starts, 1)
+        found.append(Reading(margins, sums[1], sums[2], whisper.no_speech(read[0][0])))
     return found
 
 
-def _margin(ahead: str, own: float, candidates: Iterable[tuple[tuple[str, ...], float]]) -> float:
-    """Compare the likeliest tokens that go on with the letters `ahead` and those that do not.
+def _contest(ahead: str, spellings: list[tuple[str, ...]], logits: list[float]) -> tuple[int, int]:
+    """Return the places in `logits` of the best token that goes on as `ahead` does, and its rival.
 
-    A candidate is a token's spellings and its logit, from the least likely up.
+    The first logit is the forced token's, and the rest belong to the `spellings`.
     """
-    rival = None
-    for spellings, logit in candidates:
-        if rival is None or (spellings and not ahead.startswith(spellings)):
-            rival = logit
-        if ahead.startswith(spellings) or not (spellings or ahead):  # written otherwise; a stop
-            own = max(own, logit)
-    return own - (rival or 0.0)
+    own, rival = 0, 0
+    for place in sorted(range(1, len(logits)), key=logits.__getitem__):
+        written = spellings[place - 1]
+        if not rival or (written and not ahead.startswith(written)):
+            rival = place
+        if ahead.startswith(written) or not (written or ahead):  # written otherwise; a stop
+            own = max(own, place, key=logits.__getitem__)
+    return own, rival
 
 
 def _cased(words: Sequence[str]) -> list[str]:

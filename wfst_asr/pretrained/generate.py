@@ -26,7 +26,7 @@ def generate(
 ) -> list[Generated]:
     """Return the likeliest token after each token, for several clips' `Encoding.output` in step.
 
-    The texts go on from the tokens of `prefix`, and do not include them.
+    The texts go on, with a new word, from the tokens of `prefix`, and do not include them.
     """
     decoder, opening = whisper.decoder, [*whisper.opening(language), *prefix]
     limits = [
@@ -40,6 +40,8 @@ def generate(
         hidden, grown = decoder.read(list(contexts.values()), latest)
         logits = np.array([each[-1] for each in hidden]) @ decoder.embeddings[: whisper.end + 1].T
         logits[:, whisper.suppressed] = -np.inf
+        if prefix and latest[0] is opening:
+            logits[:, np.append(whisper.continuations, True)] = -np.inf
         best = logits.argmax(axis=1)
         logits -= logits.max(axis=1, keepdims=True)
         logs = -np.log(np.exp(np.maximum(logits, -30, out=logits), out=logits).sum(axis=1))

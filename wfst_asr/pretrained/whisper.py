@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from wfst_asr.core import container
-from wfst_asr.core.arrays import Floats
+from wfst_asr.core.arrays import Bools, Floats
 from wfst_asr.core.errors import AsrError, SourceError, suggest
 from wfst_asr.core.files import PathArg, read_text, reading
 from wfst_asr.core.language import primary_language
@@ -114,6 +114,18 @@ class Whisper:
     def suppressed(self) -> list[int]:
         """The tokens that no transcript of speech needs, such as brackets and musical notes."""
         return [token for token in self._generation.get("suppress_tokens", ()) if token < self.end]
+
+    @cached_property
+    def continuations(self) -> Bools:
+        """Whether each token of text goes on with the word before it."""
+        pieces = map(self.tokenizer.id_to_token, range(self.end))
+        return np.array([piece[:1].isascii() for piece in pieces])  # a space is written as U+0120
+
+    def no_speech(self, hidden: Floats) -> float:
+        """Return the probability of no speech, from the decoder's state after its first token."""
+        last = self._generation["no_timestamps_token_id"]  # the one for no speech comes before it
+        logits = self.decoder.embeddings[self.end + 1 : last + 1] @ hidden
+        return float(np.exp(logits[-2] - np.logaddexp.reduce(logits)))
 
     def knows(self, language: str) -> bool:
         """Tell whether it was trained on a language, given by a tag such as "de" or "pt-BR"."""

@@ -13,8 +13,9 @@ from wfst_asr.decode.activity import runs_of
 from wfst_asr.decode.align.graph import DETOUR, passage_graph, segments_of, with_dearer_detours
 from wfst_asr.decode.align.sound import Sound
 from wfst_asr.decode.align.text import Passage
+from wfst_asr.decode.evidence import word_features
 from wfst_asr.decode.segments import Segments
-from wfst_asr.decode.verifier import verify, word_features
+from wfst_asr.decode.verifier import verify
 from wfst_asr.search.graph import Graph
 from wfst_asr.search.search import Path, Pruning, Search
 
@@ -168,7 +169,7 @@ class Window:
     @cached_property
     def confidences(self) -> Doubles:
         """(W,) the probability that each is the word in the audio."""
-        features = word_features(self.segments, self.sound.reference, self.sound.model)
+        features = word_features(self.segments, self.sound.reference, self.sound.model, self.spoken)
         features["words"] = np.full(len(self.gains), np.log(min(len(self.gains), _FEW_WORDS) or 1))
         return verify(self.sound.evidence, features).words
 
