@@ -77,6 +77,12 @@ def jsgf(body: str) -> str:
     return f"#JSGF V1.0;\ngrammar words;\npublic <words> = {body};\n"
 
 
+def lacking_a_word(grammar: str, slots: Mapping[str, str], turn: int) -> str | None:
+    """Return the coffee grammar without one of the values that an order says."""
+    said = [word for word in " ".join(slots.values()).split() if word in _VALUES]
+    return re.sub(rf"\b{said[turn % len(said)]}\b", "<VOID>", grammar) if said else None
+
+
 def by_telephone(samples: Floats) -> Floats:
     return soxr.resample(soxr.resample(samples, RATE, 8000), 8000, RATE)
 
@@ -132,8 +138,7 @@ class CommandSets:
 
     def _near_misses(self) -> Iterator[Trial]:
         for index, (samples, slots) in enumerate(self.clean):
-            if said := [word for word in " ".join(slots.values()).split() if word in _VALUES]:
-                lacking = re.sub(rf"\b{said[index % len(said)]}\b", "<VOID>", self._coffee)
+            if lacking := lacking_a_word(self._coffee, slots, index):
                 yield Trial(samples, lacking, None)
 
     def _read(self, corpus: str, tuning: Callable[[str], bool]) -> list[tuple[Floats, str, str]]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import groupby, islice
 
 import wfst_asr as asr
+from benchmarks.command_sets import lacking_a_word
 from benchmarks.tasks import COFFEE, RATE, coffee_orders, order_is_right
 from wfst_asr.core.arrays import Floats
 from wfst_asr.emissions.ctc import BLANK, FIRST_LETTER
@@ -40,7 +41,7 @@ def report(model: asr.Model, orders: Iterable[tuple[Floats, dict[str, str]]]) ->
     cached = replace(model, frontend=replace(model.frontend, network=network))
     strict, grammar = asr.Recognizer(COFFEE, model=cached), asr.load_grammar(COFFEE)
     lenient = strict.with_options(reject=False)
-    rows, seconds, search_time = [], 0.0, 0.0
+    rows, accepted, seconds, search_time = [], [], 0.0, 0.0
     for samples, slots in orders:
         alone = asr.check(grammar, greedy_text(model, network(samples)))
         unchecked = lenient.transcribe(samples, RATE)
@@ -48,10 +49,14 @@ def report(model: asr.Model, orders: Iterable[tuple[Floats, dict[str, str]]]) ->
         checked = strict.transcribe(samples, RATE)
         search_time += time.process_time() - began
         rows.append([order_is_right(result, slots) for result in (alone, unchecked, checked)])
+        if lacking := lacking_a_word(COFFEE.read_text(), slots, len(rows)):
+            missed = asr.Recognizer(asr.grammar_from_text(lacking), model=cached)
+            accepted.append(missed.transcribe(samples, RATE).status == "match")
         seconds += len(samples) / RATE
     names = "alone", "under the grammar, without rejection", "under the grammar"
     for name, column in zip(names, zip(*rows, strict=True), strict=True):
         print(f"{name}: {sum(column)} of {len(rows)} right")
+    print(f"near misses: {sum(accepted)} of {len(accepted)} accepted")
     print(f"CPU s per s of audio: network {network_time / seconds:.3f}, ", end="")
     print(f"all else {search_time / seconds:.4f}")
 

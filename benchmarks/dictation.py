@@ -22,40 +22,22 @@ from wfst_asr.core.arrays import Floats
 from wfst_asr.lexicon.read import english_lexicon
 from wfst_asr.lexicon.spoken import readings
 
-ITEMS = [
-    "oat milk",
-    "dish soap",
-    "paper towels",
-    "green beans",
-    "olive oil",
-    "two dozen eggs",
-    "peanut butter",
-    "light bulbs",
-    "cat food",
-    "brown rice",
-    "toothpaste",
-    "sour cream",
-    "trash bags",
-    "red onions",
-    "batteries",
-]
-SONGS = [
-    "yellow submarine",
-    "hotel california",
-    "dancing queen",
-    "let it be",
-    "purple rain",
-    "stand by me",
-    "moon river",
-    "amazing grace",
-    "the sound of silence",
-    "born to run",
-    "blue suede shoes",
-    "imagine",
-    "over the rainbow",
-    "wonderful world",
-    "bridge over troubled water",
-]
+ITEMS = {
+    "tuning": """oat milk, dish soap, paper towels, green beans, olive oil, two dozen eggs,
+        peanut butter, light bulbs, cat food, brown rice, toothpaste, sour cream, trash bags,
+        red onions, batteries""",
+    "figures": """orange juice, baking powder, frozen peas, kitchen foil, black pepper, tomatoes,
+        washing powder, cheddar cheese, ground coffee, chicken soup, shampoo, apple cider,
+        birthday candles, sweet potatoes, maple syrup""",
+}
+SONGS = {
+    "tuning": """yellow submarine, hotel california, dancing queen, let it be, purple rain,
+        stand by me, moon river, amazing grace, the sound of silence, born to run, blue suede shoes,
+        imagine, over the rainbow, wonderful world, bridge over troubled water""",
+    "figures": """here comes the sun, stairway to heaven, sweet caroline, yesterday, ring of fire,
+        good vibrations, dancing in the dark, silent night, my way, fly me to the moon, respect,
+        summertime, eye of the tiger, rolling in the deep, california dreaming""",
+}
 _WILDCARDS = "public <a> = add <GARBAGE> {item} to my list | play <GARBAGE> {item};"
 
 
@@ -165,19 +147,42 @@ def boundaries(args: argparse.Namespace, folder: Path) -> None:
         name, _, start, length, phone = line.split()[:5]
         if phone.lower() not in ("pau", "sil"):
             edges.setdefault(name, []).append((float(start), float(start) + float(length)))
-    recognizer, aligner, near = asr.Recognizer(), asr.Aligner(), []
+    systems = {"default": _our_words(), "Whisper's own timestamps": _whispers_words()}
+    aligner, near = asr.Aligner(), {name: [] for name in systems}
     for clip in asr.read_corpus(DATA / "arctic" / "corpus.tsv"):
         words = [w for w in aligner.align(clip.audio, clip.text).words if w.phones]
         counts = np.cumsum([0, *(len(word.phones) for word in words)])
         if counts[-1] != len(phones := edges[clip.id]):  # its words cannot be told apart
             continue
         truth = [(phones[a][0], phones[b - 1][1]) for a, b in pairwise(counts)]
-        found = recognizer.transcribe(clip.audio).words
-        texts = ([" ".join(spoken(word.text)) for word in each] for each in (found, words))
-        for ours, theirs, size in Levenshtein.opcodes(*texts).as_matching_blocks():
-            for word, span in zip(found[ours : ours + size], truth[theirs:], strict=False):
-                near += (np.abs(np.subtract((word.start, word.end), span)) <= 0.05).tolist()
-    print(f"{100 * np.mean(near):.1f}% of {len(near)} word edges lie within 50 ms")
+        for name, hear in systems.items():
+            found = hear(clip.audio)
+            texts = ([" ".join(spoken(word.text)) for word in each] for each in (found, words))
+            for ours, theirs, size in Levenshtein.opcodes(*texts).as_matching_blocks():
+                for word, span in zip(found[ours : ours + size], truth[theirs:], strict=False):
+                    errors = np.abs(np.subtract((word.start, word.end), span))
+                    near[name] += (errors <= 0.05).tolist()
+    for name, own in near.items():
+        print(f"{name}: {100 * np.mean(own):.1f}% of {len(own)} word edges lie within 50 ms")
+
+
+def _our_words() -> Callable[[Path], list[asr.Word]]:
+    recognizer = asr.Recognizer()
+    return lambda file: recognizer.transcribe(file).words
+
+
+def _whispers_words() -> Callable[[Path], list[asr.Word]]:
+    from transformers import logging, pipeline
+
+    logging.set_verbosity_error()
+    whisper = pipeline("automatic-speech-recognition", "openai/whisper-tiny")
+    options = {"return_timestamps": "word", "generate_kwargs": {"language": "en", "num_beams": 1}}
+
+    def hear(file: Path) -> list[asr.Word]:
+        chunks = whisper(asr.read_audio(file, RATE), **options)["chunks"]
+        return [asr.Word(each["text"].strip(), *each["timestamp"], 1.0) for each in chunks]
+
+    return hear
 
 
 def wildcards(args: argparse.Namespace, folder: Path) -> None:
@@ -185,13 +190,18 @@ def wildcards(args: argparse.Namespace, folder: Path) -> None:
     from benchmarks.voices import speak
 
     recognizer = asr.Recognizer(asr.grammar_from_text(_WILDCARDS))
-    wanted = [(f"add {x} to my list", x) for x in ITEMS] + [(f"play {x}", x) for x in SONGS]
+    part = "tuning" if args.tuning else "figures"
+    items, songs = (re.split(r",\s+", each[part]) for each in (ITEMS, SONGS))
+    wanted = [(f"add {x} to my list", x) for x in items] + [(f"play {x}", x) for x in songs]
     right = 0
     for index, (sentence, item) in enumerate(wanted):
         result = recognizer.transcribe(speak(sentence, "en", index), RATE)
         found = result.slots.get("item", {}).get("text", "")
         right += (same := "".join(spoken(found)) == "".join(spoken(item)))
-        print(*[] if same else [f"{sentence}: {result.text or result.reason}\n"], end="")
+        print(
+            *[] if same else [f"{sentence}: {result.text or (result.reason, result.heard)}\n"],
+            end="",
+        )
     print(f"{right} of {len(wanted)} right")
 
 

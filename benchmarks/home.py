@@ -94,7 +94,7 @@ def sampled_meanings(grammar, count, seed=0):
         yield " ".join(written), parse.rule, parse.slots
 
 
-def commands(language, lists, count, *, naming=False):
+def commands(language, lists, count, *, naming=False, seed=0):
     """Return the text, intent and slots of random sentences with no wildcard and no skip words.
 
     With `naming`, each has a name from the lists.
@@ -107,7 +107,7 @@ def commands(language, lists, count, *, naming=False):
         grammar = load_grammar(path, lists=lists)
     plain = (
         (text, rule, slots)
-        for text, rule, slots in sampled_meanings(grammar, 20 * count)
+        for text, rule, slots in sampled_meanings(grammar, 20 * count, seed)
         if _MADE_UP not in text and ("name" in slots or not naming)
     )
     return list(islice(plain, count))

@@ -39,10 +39,11 @@ def calls(*pieces: str) -> None:
 
 def listen(wav: str, *arguments: str) -> None:
     from wfst_asr.api import microphone
+    from wfst_asr.audio.live import Layout, Live
 
     data = Path(wav).read_bytes()
     chunks = (data[at : at + _CHUNK_BYTES] for at in range(_HEADER_BYTES, len(data), _CHUNK_BYTES))
-    live = microphone.Live(microphone.Layout(16000), chunks)
+    live = Live(Layout(16000), chunks)
     microphone.record = lambda *_, **__: nullcontext(live)
     sys.argv[1:] = "listen", *arguments
     cli.main()

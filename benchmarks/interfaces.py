@@ -23,7 +23,17 @@ from wfst_asr.cli import COMMANDS
 
 SCALES = 0.1, 1, 10
 _DRIVERS = "-m", "benchmarks.interface_drivers"
-_NO_WORK = "AsrError", "SourceError", "Result", "Word", "Utterance", "Voting", "microphones"
+_IN_TITLES = "--lm", "--graph", "-g", "--fast", "--stream", "--wake"
+_NO_WORK = (
+    "AsrError",
+    "SourceError",
+    "Result",
+    "Word",
+    "Utterance",
+    "Voting",
+    "ListEntry",
+    "microphones",
+)
 
 
 class Command(NamedTuple):
@@ -37,7 +47,7 @@ class Command(NamedTuple):
     @property
     def title(self) -> str:
         words = self.line.split()
-        name = " ".join(words[:1] + [w for w in words if w in ("--lm", "--graph", "--export")])
+        name = " ".join(words[:1] + [word for word in words if word in _IN_TITLES])
         return f"`wfst-asr {name}`" + (f" ({_quoted(self.wraps)})" if self.wraps else "")
 
 
@@ -72,6 +82,10 @@ ROWS: list[Command | Call] = [
     Command("", "--help"),
     Command("10 orders", "transcribe {orders} -g {coffee}", "list_recordings transcribe_batch",
             "PocketSphinx"),
+    Command("10 orders", "transcribe {orders} -g {coffee} --fast"),
+    Command("12 s", "transcribe {dictated_wav}"),
+    Command("60 s", "transcribe {talk_wav} -g home --stream --wake computer"),
+    Command("", "download", "download"),
     Command("12 s, trigrams", "transcribe {dictated_wav} --graph {usual_lm_graph}"),
     Command("60 s", "align {talk_wav} {talk_txt}"),
     Command("12 s", "listen {dictated_wav} -g home", "listen"),
@@ -103,7 +117,11 @@ ROWS: list[Command | Call] = [
          "list(asr.transcribe_pipe(r, io.BytesIO(raw), sample_rate=16000))"),
     Call("Recognizer.with_lists", "1,000 names",
          _NAMES + "r = asr.Recognizer('home')\nr.with_lists(room=names)"),
-    Call("Aligner.align_corpus", "20 clips", "a = asr.Aligner()\nlist(a.align_corpus({few_tsv}))"),
+    Call("Model.features Model.scores Recognizer.decode_scores", "3 s",
+         _COFFEE + "r.decode_scores(r.model.scores({clip_wav}))"),
+    Call("Aligner.align_corpus by_recording", "20 clips",
+         "a = asr.Aligner()\nlist(asr.by_recording(a.align_corpus({few_tsv})))"),
+    Call("read_keywords", "1,000 names", "asr.read_keywords({names_txt})"),
     Call("save_alignment write_alignment cut_corpus", "10 times 60 s",
          "aligned = asr.Aligner().align({usual_talk_wav}, Path({usual_talk_txt}))\n"
          "many = [aligned] * {n10}\n"
@@ -166,9 +184,10 @@ def _arguments(line: str, inputs: Inputs) -> list[str]:
 
 
 def _process(line: str, inputs: Inputs, again: bool = True) -> Usage:
-    """Run a command with an empty graph cache; again if it had kernels to compile."""
+    """Run a command whose own graph is not cached; again if it had kernels to compile."""
     arguments = _arguments(line, inputs)
     with tempfile.TemporaryDirectory() as cache:
+        shutil.copytree(inputs.folder.parent / "installed", cache, dirs_exist_ok=True)
         empty = {"WFST_ASR_CACHE": cache}
         if arguments[0] in ("listen", "serve"):
             used = run_python(*_DRIVERS, *arguments, environment=empty)
@@ -233,6 +252,8 @@ def main() -> None:
     print("| --- " * 8 + "|")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["WFST_ASR_CACHE"] = f"{folder}/cache"
+        once = {"WFST_ASR_CACHE": f"{folder}/installed"}  # what a first run leaves for all others
+        run_command("transcribe", "examples/stop.flac", "-g", "yesno", environment=once)
         sizes = [Inputs(Path(folder), scale) for scale in SCALES]
         for row in ROWS:
             if any(word in row.title for word in options.words):

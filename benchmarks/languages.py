@@ -48,13 +48,13 @@ def common_voice(folder, language, count, options):
           f"{len(sentences)} sentences; {accepted} accepted when unlisted")  # fmt: skip
 
 
-def synthetic_commands(language, count, options):
+def synthetic_commands(language, count, options, seed):
     """Decode random sentences of Home Assistant's, and some that name an unlisted device."""
     names, areas, others = (text.split(", ") for text in HOMES[language])
     lists = {"name": names, "area": areas}
     recognizer = asr.Recognizer("home-assistant", lists=lists, language=language, **options)
-    listed = commands(language, lists, count)
-    unlisted = commands(language, lists | {"name": others}, count, naming=True)
+    listed = commands(language, lists, count, seed=seed)
+    unlisted = commands(language, lists | {"name": others}, count, naming=True, seed=seed)
     unlisted = [row for row in unlisted if not asr.check(recognizer.graph.grammar, row[0]).rule]
 
     def results(rows):
@@ -80,6 +80,7 @@ def main():
     parser.add_argument("--commands", type=int, default=40, help="to speak in each language")
     parser.add_argument("--fast", action="store_true", help="the first pass alone")
     parser.add_argument("--no-reject", action="store_true")
+    parser.add_argument("--tuning", action="store_true", help="speak other commands")
     given = parser.parse_args()
     options = ({"fast": True} if given.fast else {}) | (
         {"reject": False} if given.no_reject else {}
@@ -88,7 +89,7 @@ def main():
         if given.common_voice:
             common_voice(given.common_voice / language, language, given.clips, options)
         if given.commands:
-            synthetic_commands(language, given.commands, options)
+            synthetic_commands(language, given.commands, options, int(not given.tuning))
 
 
 if __name__ == "__main__":

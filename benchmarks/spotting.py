@@ -2,6 +2,7 @@
 
 Each system runs once at its most sensitive. A phrase's threshold is then set just above its second
 best false alarm in dev-clean-2, which is the best that the system can do within the limit.
+The wake phrases are the half that nothing was tuned on.
 """
 
 import argparse
@@ -47,7 +48,7 @@ def measure(name: str, spot: Spot, every: int, usual: float | None = None) -> No
     """Print each phrase's misses at its best threshold, and at the `usual` one if there is one."""
     best: dict[str, list[float]] = {phrase: [] for phrase in PHRASES}
     alarms = {phrase: [-np.inf, -np.inf] for phrase in PHRASES}
-    for samples, said in clips("wake-words/corpus.tsv"):
+    for samples, said in list(clips("wake-words/corpus.tsv"))[1::2]:
         best[said].append(max((s for p, s in spot(samples) if p == said), default=-np.inf))
     spent = seconds = 0.0
     for samples, said in clips("librispeech/dev-clean-2", every=every):
