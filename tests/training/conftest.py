@@ -1,3 +1,4 @@
+import itertools
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -36,3 +37,25 @@ def six(tmp_path_factory):
         corpus=corpus, lexicon=lexicon, first=first, train=train, after=after, examples=EXAMPLES,
         model=train(work=folder / "work"),
     )  # fmt: skip
+
+
+@pytest.fixture
+def kill_at(monkeypatch):
+    """Keep a checkpoint every ten updates, and give a way to interrupt one later update."""
+    pytest.importorskip("torch")
+    from wfst_asr.training import network, network_optimiser
+
+    monkeypatch.setattr(network, "_CHECKPOINT_UPDATES", 10)
+    step = network_optimiser.Optimiser.step
+
+    def arm(update):
+        updates = itertools.count(1)
+
+        def dying(self, rate):
+            if next(updates) == update:
+                raise KeyboardInterrupt
+            step(self, rate)
+
+        monkeypatch.setattr(network_optimiser.Optimiser, "step", dying)
+
+    return arm

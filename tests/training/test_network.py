@@ -34,24 +34,13 @@ def test_numpy_computes_what_torch_does_for_clips_joined_with_gaps():
 
 
 def test_training_lowers_the_loss_and_a_killed_run_resumes_to_the_same_weights(
-    six, tmp_path, monkeypatch
+    six, tmp_path, kill_at
 ):
-    from wfst_asr.training import network, network_optimiser
-
-    monkeypatch.setattr(network, "_CHECKPOINT_UPDATES", 10)
     trainer, model = six.after(tmp_path / "whole", TINY | {"epochs": 10})
     fits = [fit for stage, fit in trainer.record.passes if stage == "network"]
     assert fits[-1] > fits[0]
 
-    step, calls = network_optimiser.Optimiser.step, []
-
-    def dying(self, rate):
-        calls.append(rate)
-        if len(calls) == 15:
-            raise KeyboardInterrupt
-        step(self, rate)
-
-    monkeypatch.setattr(network_optimiser.Optimiser, "step", dying)
+    kill_at(15)
     with pytest.raises(KeyboardInterrupt):
         six.after(tmp_path / "killed", TINY | {"epochs": 10})
     resumed = six.train([six.first, TINY | {"epochs": 10}], work=tmp_path / "killed" / "work")

@@ -11,30 +11,13 @@ HEAD = {"stage": "pretrained", "width": 32, "hidden": 32, "blocks": 1, "batch": 
 HEAD |= {"hours": 0.04, "learning_rate": 0.03}
 
 
-def test_a_head_learns_survives_a_kill_and_is_saved_with_its_model(
-    six, whisper, tmp_path, monkeypatch
-):
-    pytest.importorskip("torch")
-    from wfst_asr.training import network, network_optimiser
-
+def test_a_head_learns_survives_a_kill_and_is_saved_with_its_model(six, whisper, tmp_path, kill_at):
     def train(work):
         return asr.train(six.corpus, model=six.model, recipe=[HEAD], work=tmp_path / work, jobs=1)
 
-    monkeypatch.setattr(network, "_CHECKPOINT_UPDATES", 10)
     train("whole").save(tmp_path / "headed.model")
-    model, step, calls = (
-        asr.load_model(tmp_path / "headed.model"),
-        network_optimiser.Optimiser.step,
-        [],
-    )
-
-    def dying(self, rate):
-        calls.append(rate)
-        if len(calls) == 12:
-            raise KeyboardInterrupt
-        step(self, rate)
-
-    monkeypatch.setattr(network_optimiser.Optimiser, "step", dying)
+    model = asr.load_model(tmp_path / "headed.model")
+    kill_at(12)
     with pytest.raises(KeyboardInterrupt):
         train("killed")
     resumed = train("killed")

@@ -22,7 +22,7 @@ from wfst_asr.training.trainer import Trainer
 
 _MOST_WORDS = 30_000
 _STRIDE = 2  # frames that share one row of scores while lattices are made
-_SEARCH_BLOCK, _RESCORE_BLOCK = 1024, 64
+_SEARCH_BLOCK, _RESCORE_BLOCK = 1024, 160
 _PAUSE = label_of(SILENCE, Position.BETWEEN)
 
 
