@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 import wfst_asr as asr
+from benchmarks.processes import timed
 from benchmarks.tasks import COFFEE, RATE, clips, coffee_orders, order_is_right, to_pcm
 
 CHUNK = 0.1  # seconds that a client sends at a time
@@ -48,14 +49,14 @@ def accuracy(recognizer: asr.Recognizer, args: argparse.Namespace) -> None:
         right, delays, shared = [], [], own.stream()
         for audio, slots in orders(noisy, args.every):
             whole, stream = own.transcribe(before + audio, RATE), own.stream()
+            behind = 0.0  # seconds by which decoding would lag a live signal
             for chunk in chunks(before + audio, 320):
-                began = time.process_time()
-                ended = any(
-                    r.status == "match" and r.text == whole.text for r in stream.feed(chunk)
-                )
+                results, spent = timed(stream.feed, chunk)
+                behind = max(behind - len(chunk) / 2 / RATE, 0) + spent
+                ended = any(r.status == "match" and r.text == whole.text for r in results)
                 if ended and not own.graph.parser.progress(whole.text.split()).following:
                     late = stream.seconds - whole.words[-1].end
-                    delays.append((late, late + time.process_time() - began))
+                    delays.append((late, late + behind))
             outcomes = [[whole], [stream.finish()]]
             if name == "clean":  # a recording may stop sooner than the pause would end
                 outcomes.append(

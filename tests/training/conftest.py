@@ -1,4 +1,3 @@
-import itertools
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -49,13 +48,15 @@ def kill_at(monkeypatch):
     step = network_optimiser.Optimiser.step
 
     def arm(update):
-        updates = itertools.count(1)
+        rates = []
 
         def dying(self, rate):
-            if next(updates) == update:
+            rates.append(rate)
+            if len(rates) == update:
                 raise KeyboardInterrupt
             step(self, rate)
 
         monkeypatch.setattr(network_optimiser.Optimiser, "step", dying)
+        return rates
 
     return arm

@@ -40,7 +40,7 @@ def test_training_lowers_the_loss_and_a_killed_run_resumes_to_the_same_weights(
     fits = [fit for stage, fit in trainer.record.passes if stage == "network"]
     assert fits[-1] > fits[0]
 
-    kill_at(15)
+    calls = kill_at(15)
     with pytest.raises(KeyboardInterrupt):
         six.after(tmp_path / "killed", TINY | {"epochs": 10})
     resumed = six.train([six.first, TINY | {"epochs": 10}], work=tmp_path / "killed" / "work")

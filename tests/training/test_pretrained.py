@@ -17,7 +17,7 @@ def test_a_head_learns_survives_a_kill_and_is_saved_with_its_model(six, whisper,
 
     train("whole").save(tmp_path / "headed.model")
     model = asr.load_model(tmp_path / "headed.model")
-    kill_at(12)
+    calls = kill_at(12)
     with pytest.raises(KeyboardInterrupt):
         train("killed")
     resumed = train("killed")
