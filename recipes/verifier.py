@@ -59,7 +59,7 @@ _SHRINKAGE = 3.0
 _WAYS, _NETWORK_WAYS = (3, 2), (1, 1)  # the network has a third of the trials
 # These say how much wrong sentences count, and were tuned on the first half of each test set.
 _HAZARDS = {"noise": 5.0, "opening": 4.0, "part": 2.0, "drop": 2.0, "add": 1.5, "other": 1.5}
-_CAUTION = {"gmm": (1.3, 0.0), "network": (0.7, 0.0), "head": (1.3, 0.0), "decoder": (1.55, 0.25)}
+_CAUTION = {"gmm": (1.6, 0.0), "network": (0.7, 0.0), "head": (1.3, 0.0), "decoder": (1.55, 0.25)}
 _MISLABELLED = 0.04  # of sentences taken as right, since speakers slip and excerpts are cut badly
 _log = logging.getLogger("wfst_asr.recipes")
 

@@ -8,7 +8,7 @@ from scipy.special import erf
 
 import wfst_asr as asr
 from wfst_asr.pretrained.encoder import log_mel
-from wfst_asr.pretrained.forced import read_sentences
+from wfst_asr.pretrained.forced import _contest, _spellings, read_sentences
 from wfst_asr.pretrained.generate import generate
 from wfst_asr.pretrained.layers import gelu
 
@@ -96,3 +96,13 @@ def test_the_decoder_hears_less_speech_in_hiss_than_in_a_command(whisper):
 
 def test_special_tokens_in_a_users_words_stay_out(whisper):
     assert max(whisper.tokens_of("a <|endoftext|> <|de|>")) < whisper.end
+
+
+def test_a_numeral_vouches_only_for_whole_words(whisper):
+    seventy = _spellings(whisper, whisper.tokens_of(" 70")[0], "en")
+
+    def chosen(ahead):
+        return _contest(ahead, [("other",), seventy], [0.0, 1.0, 5.0])
+
+    assert chosen("seventy hours ") == chosen("seven oh ") == (2, 1)
+    assert chosen("seventeen hours ") == (0, 2)

@@ -25,7 +25,7 @@ _USUAL_PHONE, _LONG_PHONE = 0.08, 0.25  # seconds
 _BRIEF = 0.15  # a rate is taken over at least this many seconds, so that "a" cannot have a wild one
 _LARGE_DEFICIT, _CLEAR = 10.0, 2.0
 _WEAK_WORDS = 19  # the commonest, up to "not"
-_FORGIVEN = 0.75  # tuned on German, French and Spanish
+_FORGIVEN = 0.85  # tuned on German, French and Spanish
 _MISFITS = (
     "deficit", "deficit_rate", "worst_phone", "sentence_deficit", "others_deficit", "squeeze",
     "brevity",

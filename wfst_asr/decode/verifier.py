@@ -17,8 +17,8 @@ from wfst_asr.decode.evidence import Features
 from wfst_asr.model.model import Model
 
 Evidence = Literal["gmm", "network", "head", "decoder", "lattice"]
-"""The rival on the scores of a GMM, of a model's own network or of a head; that last with
-Whisper's decoder; or, under an n-gram, the lattice."""
+"""The rival on the scores of a GMM, of a model's own network, or of a head or a CTC model; a
+head's with Whisper's decoder; or, under an n-gram, the lattice."""
 
 Weights = list[dict[str, float]]
 """A bias and a weight for each feature, for each way to be wrong."""
@@ -39,9 +39,9 @@ class Verdict(NamedTuple):
 
 def evidence_of(model: Model, *, second_pass: bool) -> Evidence:
     """Return the kind of evidence that the rival gives on one pass of a model."""
-    if second_pass:
+    if second_pass or model.emissions.family == "ctc":
         return "head"
-    return "network" if model.emissions.family in ("network", "ctc") else "gmm"
+    return "network" if model.emissions.family == "network" else "gmm"
 
 
 def verify(evidence: Evidence, words: Features, pauses: Features | None = None) -> Verdict:

@@ -68,7 +68,12 @@ def read_sentences(
     totals = (peaks + np.log(np.exp(logits, out=logits).sum(axis=1))).reshape(2, -1)
     rows, found = iter(range(len(forced))), []
     for each, flat in zip(words, tokens, strict=True):
-        spelt, by_token = [_letters(whisper.tokenizer.decode([token])) for token in flat], []
+        spelt = [
+            _letters(whisper.tokenizer.decode([token])) + " " * (place == len(word))
+            for word in each
+            for place, token in enumerate(word, 1)
+        ]
+        by_token = []
         for at, row in enumerate(islice(rows, len(flat) + 1)):
             spellings = [_spellings(whisper, token, language) for token in likeliest[row].tolist()]
             own, rival = _contest("".join(spelt[at:]), spellings, heard[row].tolist())
@@ -85,12 +90,13 @@ def _contest(ahead: str, spellings: list[tuple[str, ...]], logits: list[float]) 
 
     The first logit is the forced token's, and the rest belong to the `spellings`.
     """
-    own, rival = 0, 0
+    own, rival, joined = 0, 0, ahead.replace(" ", "")
     for place in sorted(range(1, len(logits)), key=logits.__getitem__):
         written = spellings[place - 1]
-        if not rival or (written and not ahead.startswith(written)):
+        fits = joined.startswith(written) or ahead.startswith(written)
+        if not rival or (written and not fits):
             rival = place
-        if ahead.startswith(written) or not (written or ahead):  # written otherwise; a stop
+        if fits or not (written or joined):  # written otherwise; a stop
             own = max(own, place, key=logits.__getitem__)
     return own, rival
 
@@ -106,15 +112,15 @@ def _spellings(whisper: Whisper, token: int, language: str) -> tuple[str, ...]:
     """Return the letters that speech may go on with where a token is written; none for a mark.
 
     A number under 100 may be said whole or as an ordinal, or be the first digit of a longer one.
+    Its words end in spaces, so that "70" does not fit "seventeen".
     """
     text = whisper.tokenizer.decode([token]).strip()
     if re.fullmatch("[2-9]|[1-9][0-9]", text):
         from wfst_asr.lexicon.spoken import readings
 
         forms = text, text[0], f"{text}th" if is_english(language) else f"{text}."
-        return tuple(
-            _letters("".join(way)) for form in forms for way in readings(form, (), language)
-        )
+        ways = (way for form in forms for way in readings(form, (), language))
+        return tuple("".join(f"{_letters(word)} " for word in way) for way in ways)
     return (_letters(text),) if _letters(text) else ()
 
 
