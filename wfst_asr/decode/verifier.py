@@ -16,14 +16,15 @@ from wfst_asr.core.resources import bundled
 from wfst_asr.decode.evidence import Features
 from wfst_asr.model.model import Model
 
-Evidence = Literal["gmm", "network", "head", "decoder", "lattice"]
-"""The rival on the scores of a GMM, of a model's own network, or of a head or a CTC model; a
-head's with Whisper's decoder; or, under an n-gram, the lattice."""
+Evidence = Literal["gmm", "network", "ctc", "head", "decoder", "lattice"]
+"""The rival on the scores of a GMM, a model's own network, a CTC model or a head; that last with
+Whisper's decoder; or, under an n-gram, the lattice."""
 
 Weights = list[dict[str, float]]
 """A bias and a weight for each feature, for each way to be wrong."""
 
 WEIGHTS = "verifier.json"
+_BY_FAMILY: dict[str, Evidence] = {"network": "network", "ctc": "ctc"}
 
 
 class Verdict(NamedTuple):
@@ -39,9 +40,9 @@ class Verdict(NamedTuple):
 
 def evidence_of(model: Model, *, second_pass: bool) -> Evidence:
     """Return the kind of evidence that the rival gives on one pass of a model."""
-    if second_pass or model.emissions.family == "ctc":
+    if second_pass:
         return "head"
-    return "network" if model.emissions.family == "network" else "gmm"
+    return _BY_FAMILY.get(model.emissions.family, "gmm")
 
 
 def verify(evidence: Evidence, words: Features, pauses: Features | None = None) -> Verdict:
@@ -62,4 +63,5 @@ def probability(weights: Weights, features: Features) -> Doubles:
 
 @cache
 def _weights() -> dict[str, dict[str, Weights]]:
-    return json.loads((bundled("models") / WEIGHTS).read_bytes())
+    fitted = json.loads((bundled("models") / WEIGHTS).read_bytes())
+    return fitted | {"ctc": fitted["head"]}  # both are scores from a pretrained encoder

@@ -41,7 +41,7 @@ class _Costs(NamedTuple):
 
 
 _NETWORK = _Costs(1.0, 60.0, 4.0)
-_COSTS = {"head": _NETWORK, "network": _NETWORK, "gmm": _Costs(3.0, 45.0, 10.0)}
+_COSTS = dict.fromkeys(("head", "network", "ctc"), _NETWORK) | {"gmm": _Costs(3.0, 45.0, 10.0)}
 _PAUSE_COST = 2.0  # of a detour through silence, for each second
 _MOST_LENIENT = 5.0
 _REJECTED = 0.2  # a word with less confidence is not there
