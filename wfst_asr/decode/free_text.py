@@ -71,8 +71,10 @@ def free_text_decoder(model: Model, request: GraphRequest, options: Options) -> 
         writer = WhisperWriter(model, request, terms)
     options = replace(options, lattice_beam=0)
     decoder = Decoder(model, speech_loop(model), options, language=request.language, writer=writer)
-    if decoder.second_pass is not None:
-        decoder.second_pass.writer.opening(decoder.language)  # refuses a language that it lacks
+    if isinstance(writer, WhisperWriter) and decoder.second_pass is not None:
+        # Each refuses now a language that it cannot write or say.
+        decoder.second_pass.writer.opening(decoder.language)
+        writer.pronouncer.pronounce(["a"])
     return decoder
 
 
@@ -82,8 +84,7 @@ class WhisperWriter:
     def __init__(self, model: Model, request: GraphRequest, terms: Terms | None = None) -> None:
         self._model, self._request, self._terms = model, request, terms
         self._rules = rules_for(model, request.rules)
-        self._pronouncer = pronouncer_for(model, request.lexicons, request.g2p, request.language)
-        self._pronouncer.pronounce(["a"])  # what is lacking for the language is an error now
+        self.pronouncer = pronouncer_for(model, request.lexicons, request.g2p, request.language)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return WhisperWriter, (self._model, self._request, self._terms)
@@ -100,7 +101,7 @@ class WhisperWriter:
         choices = [_Choice(word, at, at + 1, 0.0) for at, word in enumerate(proposed)]
         if self._terms is not None:
             choices += [_Choice(*each, -_TERM_BONUS) for each in self._terms.offers(proposed)]
-        script = Script.of((choice.text for choice in choices), self._pronouncer, self._rules)
+        script = Script.of((choice.text for choice in choices), self.pronouncer, self._rules)
         g, owners = _acceptor(choices, len(proposed), script)
         model = hypothesis.decoder.model
         silence = model.settings.silence_probability
