@@ -43,10 +43,8 @@ def verdict_of(
     decoder, spoken, free = hypothesis.decoder, hypothesis.spoken(), _free_words(hypothesis)
     fixed = np.flatnonzero(~free)
     own = hypothesis.segments.only(fixed)
-    words, pauses = (
-        _features(hypothesis, own),
-        pause_features(own, hypothesis.reference, decoder.model),
-    )
+    words = _features(hypothesis, own)
+    pauses = pause_features(own, hypothesis.reference, decoder.model)
     plain = np.diff(fixed, prepend=-1, append=len(free)) == 1  # pauses that hold no free word
 
     def whole(verdict: Verdict) -> Verdict:
@@ -82,10 +80,8 @@ def phrase_probability(hypothesis: Hypothesis, phrase: Segments, samples: Floats
 
     span = phrase.word_frames().ravel()[[0, -1]] / frontend.frame_rate + (-_MARGIN, _MARGIN)
     first, end = (span.clip(min=0) * frontend.sample_rate).astype(int)
-    output = second.encode(samples[first:end]).output
-    for reading in read_sentences(
-        second.whisper, output, [hypothesis.spoken(phrase)], decoder.language
-    ):
+    output, spoken = second.encode(samples[first:end]).output, hypothesis.spoken(phrase)
+    for reading in read_sentences(second.whisper, output, [spoken], decoder.language):
         chance = verify("decoder", words_read(words, reading)).sentence
     return chance
 
