@@ -165,3 +165,10 @@ def test_the_first_pass_alone_is_as_sure_of_a_stream_as_of_a_file(coffee):
     as_files = confidences(lambda samples: fast.transcribe(samples, RATE))
     as_streams = confidences(lambda samples: finals(fast, samples)[0])
     assert as_streams == pytest.approx(as_files, abs=0.05)
+
+
+def test_minutes_of_other_talk_do_not_wake_a_stream(shared):
+    sentences = asr.read_corpus(shared / "data/librispeech/dev-clean-2")[700:740]
+    talk = np.concatenate([asr.read_audio(sentence.audio, RATE) for sentence in sentences])
+
+    assert finals(asr.Recognizer("home"), talk, wake="computer") == []

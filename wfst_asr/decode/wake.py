@@ -11,7 +11,7 @@ from wfst_asr.decode.listener import Listener
 from wfst_asr.decode.scoring import SampleQueue
 from wfst_asr.decode.spotting import STEP, Phrases, Watch
 
-THRESHOLD = 0.05
+THRESHOLD = 0.2
 """A wake phrase needs less confidence than a keyword, since a command has still to be verified."""
 
 ATTENTION = 5.0
