@@ -64,13 +64,13 @@ def kaldi(log: str) -> float:
 def adaptation(model: str) -> None:
     """Adapt to each speaker's first five takes of each digit, and count errors on the other ten."""
     grammar = asr.grammar_from_phrases(DIGITS)
-    recognizer = asr.Recognizer(grammar, model=model, reject=False)
+    recognizer = asr.Recognizer(grammar, model=model, reject=False, fast=True)
     clips = asr.read_corpus(DATA / "digits-8k" / "corpus.tsv")
     for speaker in sorted({str(clip.speaker) for clip in clips}):
         own = [clip for clip in clips if clip.speaker == speaker]
         first = [clip for clip in own if int(clip.audio.stem.split("_")[-1]) < 5]
         rest = [clip for clip in own if clip not in first]
-        rows = {"before": (recognizer, False), "second pass": (recognizer, True)}
+        rows = {"before": (recognizer, False), "while decoding": (recognizer, True)}
         for name, options in ADAPTING.items():
             adapted = asr.adapt(first, model=model, grammar=grammar, jobs=1, **options)
             rows[name] = recognizer.with_model(adapted), False
