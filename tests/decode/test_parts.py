@@ -104,3 +104,7 @@ def test_terms_are_offered_for_words_that_are_spelt_much_like_them():
     offers = list(terms.offers(["He", "takes", "the", "relto,", "daily"]))
 
     assert ("Xarelto,", 2, 4) in offers and {text for text, _, _ in offers} == {"Xarelto,"}
+
+
+def test_a_term_keeps_an_accent_that_is_typed_apart():
+    assert [term for term, _, _ in Terms("Zoe\u0308 came.").offers(["Zoe"])] == ["Zo\u00eb"]

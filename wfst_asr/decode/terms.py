@@ -1,6 +1,7 @@
 """The rare words of a domain's text, offered in place of what Whisper proposes."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -25,7 +26,7 @@ class Terms:
 
     def __init__(self, text: str) -> None:
         common, forms = common_words(), dict[str, str]()
-        for word, _ in Counter(_WORD.findall(text)).most_common():
+        for word, _ in Counter(_WORD.findall(unicodedata.normalize("NFC", text))).most_common():
             if _SHORTEST <= len(word) <= _LONGEST and fold(word) not in common:
                 forms.setdefault(fold(word), word)
         self._written = list(forms.values())[:MAX_TERMS]
