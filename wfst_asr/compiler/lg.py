@@ -7,7 +7,6 @@ as pynini FSTs with symbol tables, such that composing L with G gives the paths 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -107,14 +106,17 @@ def compose_lg(
     if (lexicon.olabel == num_words).any():
         g = with_visible_epsilons(g, num_words)
     lg = compose(lexicon, g, stage="L and G", epsilons=not edited)
+    lg = minimize(_determinized_if_possible(lg) if edited else determinize(lg))
+    return replace(lg, ilabel=lg.ilabel % phones.num_labels)
+
+
+def _determinized_if_possible(lg: ArrayFst) -> ArrayFst:
+    seconds, memory = 3 + lg.num_arcs / 20_000, (1 << 30) + 2000 * lg.num_arcs
     try:
-        seconds, memory = 3 + lg.num_arcs / 20_000, (1 << 30) + 2000 * lg.num_arcs
-        bounded = partial(run_bounded, determinize, seconds=seconds, memory=memory)
-        lg = bounded(lg) if edited else determinize(lg)
+        return run_bounded(determinize, lg, seconds=seconds, memory=memory)
     except (LimitError, NotFunctionalError):
         _log.info("LG stays as it was composed, since it cannot be determinised")
-    lg = minimize(lg)
-    return replace(lg, ilabel=lg.ilabel % phones.num_labels)
+        return lg
 
 
 def l_transducer(

@@ -1,4 +1,4 @@
-"""When two written words count as the same word, and the words that are special."""
+"""When two written words count as the same word, and the one word that is special."""
 
 import unicodedata
 

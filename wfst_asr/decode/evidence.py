@@ -67,8 +67,8 @@ def word_features(
     def lead(rival: str) -> Doubles:
         return scale * (segments.loglike - _sums(reference[rival], frames[:-1], frames[1:]))
 
-    def rate(rival: str) -> Doubles:
-        return np.arcsinh(_sums(lead(rival), first, end) / (10 * np.maximum(seconds, _BRIEF)))
+    def rate(leads: Doubles) -> Doubles:
+        return np.arcsinh(_sums(leads, first, end) / (10 * np.maximum(seconds, _BRIEF)))
 
     def overall(values: Doubles) -> Doubles:
         return np.full(len(first), values @ seconds / max(seconds.sum(), step))
@@ -79,8 +79,9 @@ def word_features(
 
     own = np.repeat(sound_classes(model.phones.names)[phones], np.diff(frames))
     differs = np.append(np.zeros(frames[0]), own != reference["phone"][frames[0] : frames[-1]])
-    ratio, misfit = _sums(lead("rival"), first, end), -rate("best")
-    faintness = np.maximum(_CLEAR - rate("silence"), 0)
+    over_rival = lead("rival")
+    ratio, misfit = _sums(over_rival, first, end), -rate(lead("best"))
+    faintness = np.maximum(_CLEAR - rate(lead("silence")), 0)
     squeeze = np.log(np.maximum(_USUAL_PHONE * (end - first) / seconds, 1))
     weak = np.array([name[-1] == "0" for name in model.phones.names])[phones]
     strong = np.array([name[-1] in "12" for name in model.phones.names])[phones]
@@ -91,14 +92,14 @@ def word_features(
     return {
         "deficit": deficit / _LARGE_DEFICIT,
         "surplus": np.log1p(np.maximum(ratio, 0)),
-        "deficit_rate": np.maximum(-rate("rival"), 0),
-        "worst_phone": np.log1p(np.maximum(most(-lead("rival")), 0)),
+        "deficit_rate": np.maximum(-rate(over_rival), 0),
+        "worst_phone": np.log1p(np.maximum(most(-over_rival), 0)),
         "disagreement": _sums(differs, frames[first], frames[end]) * step / seconds,
         "unheard": _sums(reference["phone"] == SILENCE, frames[first], frames[end])
         * step
         / seconds,
         "misfit": misfit,
-        "over_speech": rate("speech"),
+        "over_speech": rate(lead("speech")),
         "squeeze": squeeze * timed,
         "weak": 1.0 - stressed,
         "brevity": np.log(np.maximum(_BRIEF / seconds, 1)) * timed,

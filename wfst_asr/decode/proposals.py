@@ -28,8 +28,7 @@ def proposed_words(hypothesis: Hypothesis, window: Window, known: str = "") -> l
     if writer.encoder_id != second.whisper.encoder_id:
         output = writer.encoder([window.samples])[0].output
     written = f" {known[:1].upper()}{known[1:]}".rstrip() if len(known) <= _LONGEST_KNOWN else ""
-    prefix = writer.tokenizer.encode(written, add_special_tokens=False).ids
-    (text,) = generate(writer, [output], decoder.language, prefix)
+    (text,) = generate(writer, [output], decoder.language, writer.tokens_of(written))
     words = [*written.split(), *writer.tokenizer.decode(text.tokens).split()]
     return words if text.ended else [w for w in without_loop(words) if not _LOOPED.search(w)]
 

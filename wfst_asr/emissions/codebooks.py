@@ -116,9 +116,10 @@ class SemiContinuous:
                 shares, peak = _relative_likelihoods(expanded, codebook)
                 shares *= self.weights[stream, pdfs]
                 total = shares.sum(axis=1)
-                present, added = sums_by(pdfs, shares * (weights / total)[:, None])
+                scales = (weights / total)[:, None]
+                present, added = sums_by(pdfs, shares * scales)
                 counts[stream, present] += added
-                sums += shares.T @ (expanded * (weights / total)[:, None])
+                sums += shares.T @ (expanded * scales)
                 statistics["loglike"] += weights @ (peak[:, 0] + np.log(total))
         return statistics
 

@@ -6,7 +6,7 @@ from typing import Any
 from wfst_asr.grammar.nodes import Network
 from wfst_asr.grammar.numbers import NUMBER_OF
 
-DIGITS = ("zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_DIGITS = ("zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _TIMES = {"double": 2, "triple": 3}
 _EXAMPLES = """
     alpha apple adam, bravo boy baker, charlie cat, delta david dog, echo edward, foxtrot frank,
@@ -21,8 +21,8 @@ _Arc = tuple[int, int, str, float]
 
 def digit_string(least: int, most: int | None) -> Network:
     """Return from `least` to `most` digits (None: any number), said singly, doubled or tripled."""
-    units: list[_Unit] = [((digit,), 1) for digit in DIGITS]
-    units += [((word, digit), times) for word, times in _TIMES.items() for digit in DIGITS]
+    units: list[_Unit] = [((digit,), 1) for digit in _DIGITS]
+    units += [((word, digit), times) for word, times in _TIMES.items() for digit in _DIGITS]
     return _counted(units, least, most)
 
 

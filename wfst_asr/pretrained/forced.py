@@ -66,7 +66,7 @@ def read_sentences(
     peaks = logits.max(axis=1)
     logits -= peaks[:, None]
     totals = (peaks + np.log(np.exp(logits, out=logits).sum(axis=1))).reshape(2, -1)
-    rows, found = iter(range(len(forced))), []
+    rows, found, no_speech = iter(range(len(forced))), [], whisper.no_speech(read[0][0])
     for each, flat in zip(words, tokens, strict=True):
         spelt = [
             _letters(whisper.tokenizer.decode([token])) + " " * (place == len(word))
@@ -81,7 +81,7 @@ def read_sentences(
             by_token.append((heard[row, own] - heard[row, rival], *costs.clip(min=0)))
         table, starts = np.transpose(by_token).astype(float), np.cumsum([0, *map(len, each)])
         margins, sums = np.minimum.reduceat(table[0], starts), np.add.reduceat(table, starts, 1)
-        found.append(Reading(margins, sums[1], sums[2], whisper.no_speech(read[0][0])))
+        found.append(Reading(margins, sums[1], sums[2], no_speech))
     return found
 
 
